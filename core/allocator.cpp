@@ -12,6 +12,10 @@ namespace {
 constexpr std::int64_t kMiB = std::int64_t{1} << 20;
 constexpr std::int64_t kLargestRequest = std::int64_t{1} << 60;
 
+/// While a stream is never idle, none of its blocks is known to be. Pinning more memory takes far longer than a
+/// transfer, so the host waits for a block once it has passed over this many.
+constexpr int kMostBusyBlocks = 4;
+
 int log2Below(std::int64_t bytes) {
   return static_cast<int>(std::bit_width(static_cast<std::uint64_t>(bytes - 1))) - 1;
 }
@@ -43,8 +47,11 @@ Block Allocator::allocate(std::int64_t bytes, StreamState* stream) {
   {
     const std::scoped_lock lock(mutex_);
     std::vector<Block>& bin = binOf(rounded);
+    int busy = 0;
     for (auto cached = bin.rbegin(); cached != bin.rend(); ++cached) {
-      if (cached->bytes < rounded || !((stream != nullptr && cached->owner == stream) || cached->isIdle())) continue;
+      if (cached->bytes < rounded) continue;
+      const bool isOwn = stream != nullptr && cached->owner == stream;
+      if (!isOwn && !cached->isIdle() && (stream != nullptr || ++busy < kMostBusyBlocks)) continue;
       Block block = std::move(*cached);
       bin.erase(std::next(cached).base());
       block.owner = stream;

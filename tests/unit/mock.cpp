@@ -26,6 +26,19 @@ TEST_CASE("the host waits for an upload before it overwrites the pinned source")
   expectValues(x, {1, 1});
 }
 
+TEST_CASE("pinned tensors that feed a stream which is never idle come to reuse their memory") {
+  const auto pinnings = [] { return memoryStats("mock", MemoryKind::Pinned).systemAllocations; };
+  const std::int64_t before = pinnings();
+  std::vector<Tensor> uploads;
+  for (int i = 0; i < 50; ++i) {
+    Tensor pinned = Tensor::pinned({1000}, Int32, "mock");
+    pinned.fill(i);
+    uploads.push_back(pinned.to("mock"));
+  }
+  CHECK(pinnings() - before <= 4);
+  for (int i = 0; i < 50; ++i) expectValues(uploads[i][-1], i);
+}
+
 TEST_CASE("copies cross between devices, directly or by way of the host") {
   const Tensor x = tensor({{1.5, 2}, {3, 300}}, {.device = "mock:0"}) + 1;
   const Tensor there = x.transpose().to("mock:1", UInt8) + 0;

@@ -13,7 +13,7 @@
 namespace tenon::detail {
 
 /// Caches one kind of a device's memory. A freed block keeps its stamps, so it is safe for any stream to take;
-/// a stream takes only its own or an idle one, so that reuse never makes it wait.
+/// a stream takes only its own or an idle one, so that reuse never makes it wait. The host may have to.
 class Allocator {
  public:
   Allocator(DeviceState& device, MemoryKind kind) noexcept : device_(device), kind_(kind) {}
