@@ -75,7 +75,7 @@ std::string tryOut(const Op& op, DType dtype) try {
   return "failed";
 }
 
-TEST_CASE("every op runs in each of its dtypes", "[census]") {
+TEST_CASE("every op runs in each of its dtypes", "[census][conv]") {
   std::set<std::string> unsupported;
   for (const Op& op : allOps()) {
     const OpUnderTest blame(op.name);

@@ -55,6 +55,13 @@ TEST_CASE("kernels write nothing outside their results", "[guards]") {
     matmul(x, sample({n, n}, dtype), out);
     linear(x, sample({n, n}, dtype), {x[0], Activation::Relu}, out);
   });
+}
+
+TEST_CASE("a convolution writes nothing outside its result", "[guards][conv]") {
+  const DType dtype = GENERATE(from_range(kFloats));
+  const int n = GENERATE(1, 13, 72);
+  CAPTURE(dtype, n);
+  const Tensor x = sample({3, n}, dtype);
   expectContained({1, 3, n}, dtype, [&](Tensor& out) {
     const kernels::Windows same{.kernel = {3}, .stride = {1}, .dilation = {1}, .before = {1}, .after = {1}};
     tryDispatch<kernels::Conv>(dtype, out, x.unsqueeze(0), sample({3, 3, 3}, dtype), {}, same, 1, Activation::None);

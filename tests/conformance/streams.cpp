@@ -77,7 +77,7 @@ TEST_CASE("an event is done once it, or a stream that waits for it, has been wai
   CHECK(Event().isDone());
 }
 
-TEST_CASE("threads share a layer, on their own streams or on one", "[streams]") {
+TEST_CASE("threads share a layer, on their own streams or on one", "[streams][conv]") {
   const bool ownStreams = GENERATE(true, false);
   const Tensor kernel = ones({1, 1, 3}, like());
   const auto countRight = [&](int t) {
