@@ -76,7 +76,7 @@ Tensor run(const Tensor& x, const Tensor& weight, const Options& options, std::i
   if (out.size() == 0) return out;
 
   const auto native = [&](Activation part) {
-    return backend::tryDispatch<Kernel>(dtype, out, input, filters, bias, windows, options.groups, part);
+    return backend::tryDispatch<Kernel>(dtype, out, input, filters, windows, options.groups, {bias, part});
   };
   if (x.size() == 0) {
     moveAxis(out, 1, out.rank() - 1).copyCast(bias ? *bias : zeros({}, {dtype, x.device()}));

@@ -119,7 +119,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const LinearOptions& option
     Product product = asProduct(y, rows, b, batchOf(rows));
     const Tensor offsets = asDense(*bias, dtype);
     const auto fuse = [&](Activation part) {
-      return backend::tryDispatch<kernels::Linear>(dtype, product.out, product.a, product.b, offsets, part);
+      return backend::tryDispatch<kernels::Linear>(dtype, product.out, product.a, product.b, {offsets, part});
     };
     if (fuse(activation)) return result.finish();
     if (activation == Activation::None || !fuse(Activation::None)) {

@@ -59,16 +59,20 @@ dnnl::memory::desc describe(const Tensor& tensor) {
 
 bool fuses(Activation activation) { return activation == Activation::None || algorithmOf(activation); }
 
-dnnl::primitive_attr attributes(Activation activation) {
+dnnl::primitive_attr attributes(Activation activation, const dnnl::memory::desc& residual) {
   dnnl::primitive_attr result;
   result.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   result.set_fpmath_mode(dnnl::fpmath_mode::strict);
-  if (const auto algorithm = algorithmOf(activation)) {
-    dnnl::post_ops epilogue;
-    epilogue.append_eltwise(*algorithm, 0, 0);
-    result.set_post_ops(epilogue);
-  }
+  dnnl::post_ops epilogue;
+  if (!residual.is_zero()) epilogue.append_binary(dnnl::algorithm::binary_add, residual);
+  if (const auto algorithm = algorithmOf(activation)) epilogue.append_eltwise(*algorithm, 0, 0);
+  result.set_post_ops(epilogue);
   return result;
+}
+
+void extend(backend::PlanKey& key, const kernels::Epilogue& epilogue) {
+  key.insert(key.end(), {epilogue.bias.has_value(), static_cast<std::int64_t>(epilogue.activation),
+                         epilogue.residual.has_value()});
 }
 
 void extend(backend::PlanKey& key, const Tensor& tensor) {

@@ -44,11 +44,12 @@ Tensor arrangedWeight(const Tensor& weight, std::int64_t groups, bool transposed
 
 /// oneDNN's fast kernels are channels-last, so other data is transposed on the way in and out.
 template <bool Transposed>
-bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
-          const kernels::Windows& windows, std::int64_t groups, Activation activation) {
-  if (!onednn::fuses(activation)) return false;
-  backend::PlanKey key{static_cast<std::int64_t>(dnnl::primitive::kind::convolution), Transposed, bias.has_value(),
-                       groups, static_cast<std::int64_t>(activation)};
+bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
+          std::int64_t groups, const kernels::Epilogue& epilogue) {
+  const auto& [bias, activation, residual] = epilogue;
+  if (!onednn::fuses(activation) || (residual && !liesChannelsLast(out))) return false;
+  backend::PlanKey key{static_cast<std::int64_t>(dnnl::primitive::kind::convolution), Transposed, groups};
+  onednn::extend(key, epilogue);
   onednn::extend(key, x);
   onednn::extend(key, out);
   windows.extend(key);
@@ -68,7 +69,8 @@ bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, 
         describe(x.shape(), image), describe(filters.shape(), Tag::any),
         bias ? describe(bias->shape(), Tag::a) : dnnl::memory::desc(), describe(out.shape(), image),
         converted(windows.stride), converted(windows.dilation, -1), converted(windows.before), converted(windows.after),
-        onednn::attributes(activation), /*allow_empty=*/true);
+        onednn::attributes(activation, residual ? describe(out.shape(), image) : dnnl::memory::desc()),
+        /*allow_empty=*/true);
   });
   if (!planned) return false;
 
@@ -78,6 +80,7 @@ bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, 
   call.bind(DNNL_ARG_SRC, input);
   call.bind(DNNL_ARG_WEIGHTS, filters);
   if (bias) call.bind(DNNL_ARG_BIAS, bias->withLayout({bias->shape(), {1}, bias->layout().offset}));
+  if (residual) call.bind(onednn::kResidual, channelsLastHome(context, *residual));
   call.bind(DNNL_ARG_DST, result);
   call.run();
   if (!liesChannelsLast(out)) out.copyCast(result);

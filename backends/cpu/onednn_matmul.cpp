@@ -16,8 +16,9 @@ Tensor asOperand(const Tensor& x) {
   return x.withLayout(layout);
 }
 
-bool multiplyAtOnce(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const Tensor* bias,
-                    Activation activation) {
+bool multiplyAtOnce(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
+                    const kernels::Epilogue& epilogue) {
+  const auto& [bias, activation, residual] = epilogue;
   if (onednn::typeOf(out.dtype()) == dnnl::memory::data_type::undef) return false;
   const Tensor left = asOperand(a);
   const Tensor right = asOperand(b);
@@ -25,38 +26,40 @@ bool multiplyAtOnce(Context& context, Tensor& out, const Tensor& a, const Tensor
       right.layout().overlapsItself()) {
     return false;
   }
-  const Tensor offsets = bias != nullptr ? bias->view({1, 1, -1}) : Tensor();
-  backend::PlanKey key{static_cast<std::int64_t>(dnnl::primitive::kind::matmul), bias != nullptr,
-                       static_cast<std::int64_t>(activation)};
+  const Tensor offsets = bias ? bias->view({1, 1, -1}) : Tensor();
+  backend::PlanKey key{static_cast<std::int64_t>(dnnl::primitive::kind::matmul)};
+  onednn::extend(key, epilogue);
   onednn::extend(key, left);
   onednn::extend(key, right);
 
   onednn::Call call(context, out.size() * a.size(2));
   const bool planned = call.plan(std::move(key), [&]() -> dnnl::primitive_desc {
-    return dnnl::matmul::primitive_desc(onednn::engine(), onednn::describe(left), onednn::describe(right),
-                                        bias != nullptr ? onednn::describe(offsets) : dnnl::memory::desc(),
-                                        onednn::describe(out), onednn::attributes(activation), /*allow_empty=*/true);
+    return dnnl::matmul::primitive_desc(
+        onednn::engine(), onednn::describe(left), onednn::describe(right),
+        bias ? onednn::describe(offsets) : dnnl::memory::desc(), onednn::describe(out),
+        onednn::attributes(activation, residual ? onednn::describe(out) : dnnl::memory::desc()), /*allow_empty=*/true);
   });
   if (!planned) return false;
   call.bind(DNNL_ARG_SRC, left);
   call.bind(DNNL_ARG_WEIGHTS, right);
-  if (bias != nullptr) call.bind(DNNL_ARG_BIAS, offsets);
+  if (bias) call.bind(DNNL_ARG_BIAS, offsets);
+  if (residual) call.bind(onednn::kResidual, *residual);
   call.bind(DNNL_ARG_DST, out);
   call.run();
   return true;
 }
 
 /// oneDNN refuses a batch whose matrices interleave. Large ones are worth a call each.
-bool multiply(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const Tensor* bias,
-              Activation activation) {
-  if (multiplyAtOnce(context, out, a, b, bias, activation)) return true;
-  if (out.size(0) == 1 || out.size(1) * out.size(2) * a.size(2) < (1 << 20)) return false;
+bool multiply(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
+  if (!onednn::fuses(epilogue.activation)) return false;
+  if (multiplyAtOnce(context, out, a, b, epilogue)) return true;
+  if (out.size(0) == 1 || epilogue.residual || out.size(1) * out.size(2) * a.size(2) < (1 << 20)) return false;
   for (std::int64_t i = 0; i < out.size(0); ++i) {
     const auto item = [&](const Tensor& x) {
       return x.withLayout({{1, x.size(1), x.size(2)}, {0, x.strides()[1], x.strides()[2]}, x[i].layout().offset});
     };
     Tensor result = out.slice(0, {i, i + 1});
-    if (!multiplyAtOnce(context, result, item(a), item(b), bias, activation)) return false;  // The first, if any.
+    if (!multiplyAtOnce(context, result, item(a), item(b), epilogue)) return false;  // The first, if any.
   }
   return true;
 }
@@ -74,17 +77,12 @@ bool multiplyByVector(Context& context, Tensor& out, const Tensor& a, const Tens
                     out.size(2)) == dnnl_success;
 }
 
-bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias,
-            Activation activation) {
-  return onednn::fuses(activation) && multiply(context, out, a, b, &bias, activation);
-}
-
-const Registrar<kernels::Linear> registrar(kName, {DType::Float32, DType::Float16, DType::BFloat16}, linear);
+const Registrar<kernels::Linear> registrar(kName, {DType::Float32, DType::Float16, DType::BFloat16}, multiply);
 
 }  // namespace
 
 bool multiplyByOneDnn(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
-  return multiplyByVector(context, out, a, b) || multiply(context, out, a, b, nullptr, Activation::None);
+  return multiplyByVector(context, out, a, b) || multiply(context, out, a, b, {});
 }
 
 }  // namespace tenon::cpu

@@ -7,8 +7,6 @@
 
 #include <tenon/backend/plan_cache.hpp>
 #include <tenon/error.hpp>
-#include <tenon/kernels/domain.hpp>
-#include <tenon/kernels/matmul.hpp>
 
 namespace tenon::cuda {
 namespace {
@@ -87,8 +85,9 @@ struct Product {
   const Tensor& out;
   const Tensor& a;
   const Tensor& b;
-  const void* bias = nullptr;
-  cublasLtEpilogue_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  const void* bias;
+  const void* residual;
+  cublasLtEpilogue_t epilogue;
 
   [[nodiscard]] backend::PlanKey key() const {
     backend::PlanKey values{static_cast<std::int64_t>(out.dtype()),
@@ -97,7 +96,8 @@ struct Product {
                             out.size(1),
                             out.size(2),
                             a.size(2),
-                            alignmentOf(bias, out)};
+                            alignmentOf(bias, out),
+                            alignmentOf(residual, out)};
     for (const Tensor* x : {&out, &a, &b}) {
       values.insert(values.end(),
                     {x->strides()[0], isRowMajor(*x), leadingStride(*x), alignmentOf(backend::data(*x), *x)});
@@ -124,7 +124,8 @@ struct Product {
     const auto wish = [&](auto name, const auto& value) {
       set(cublasLtMatmulPreferenceSetAttribute, wishes, name, value);
     };
-    const std::uint32_t outAlignment = std::min(alignmentOf(backend::data(out), out), alignmentOf(bias, out));
+    const std::uint32_t outAlignment =
+        std::min({alignmentOf(backend::data(out), out), alignmentOf(bias, out), alignmentOf(residual, out)});
     wish(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kMostWorkspace);
     if (itemSize(out.dtype()) == 2) {  // Or partial sums may be rounded to 16 bits.
       wish(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
@@ -151,12 +152,12 @@ struct Product {
     if (bias != nullptr) set(cublasLtMatmulDescSetAttribute, chosen.operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
     const std::size_t bytes = chosen.choice.workspaceSize;
     const auto call = [&]<class Scale>(Scale one) {
-      const Scale zero = 0;
-      return cublasLtMatmul(cublas.handle.get(), chosen.operation.get(), &one, backend::data(b), chosen.b.get(),
-                            backend::data(a), chosen.a.get(), &zero, backend::data(out), chosen.out.get(),
-                            backend::data(out), chosen.out.get(), &chosen.choice.algo,
-                            bytes > 0 ? context.workspace(static_cast<std::int64_t>(bytes)) : nullptr, bytes,
-                            streamOf(context));
+      const Scale kept = residual != nullptr ? 1 : 0;
+      return cublasLtMatmul(
+          cublas.handle.get(), chosen.operation.get(), &one, backend::data(b), chosen.b.get(), backend::data(a),
+          chosen.a.get(), &kept, residual != nullptr ? residual : backend::data(out), chosen.out.get(),
+          backend::data(out), chosen.out.get(), &chosen.choice.algo,
+          bytes > 0 ? context.workspace(static_cast<std::int64_t>(bytes)) : nullptr, bytes, streamOf(context));
     };
     const cublasStatus_t status = out.dtype() == DType::Float64 ? call(1.0) : call(1.0F);
     if (status != CUBLAS_STATUS_NOT_SUPPORTED) check(status);
@@ -164,24 +165,18 @@ struct Product {
   }
 };
 
-bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias,
-            Activation activation) {
-  const auto fuse = [&](cublasLtEpilogue_t epilogue) {
-    return Product{out, a, b, backend::data(bias), epilogue}.run(context);
-  };
-  switch (activation) {
-    case Activation::None: return fuse(CUBLASLT_EPILOGUE_BIAS);
-    case Activation::Relu: return fuse(CUBLASLT_EPILOGUE_RELU_BIAS);
-    default: return false;  // cuBLASLt's gelu is off by more than 1e-6, and turns -infinity into NaN.
-  }
-}
-
-const Registrar<kernels::Linear> registrar(kName, kernels::dtypesOf(kernels::Domain::Floats), linear);
-
 }  // namespace
 
-bool multiplyByCublas(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
-  return Product{out, a, b}.run(context);
+bool multiplyByCublas(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
+                      const kernels::Epilogue& epilogue) {
+  const auto& [bias, activation, residual] = epilogue;
+  const bool rectifies = activation == Activation::Relu;
+  // cuBLASLt's gelu is off by more than 1e-6, and turns -infinity into NaN.
+  if (activation != Activation::None && !rectifies) return false;
+  const cublasLtEpilogue_t biased = rectifies ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS;
+  const cublasLtEpilogue_t plain = rectifies ? CUBLASLT_EPILOGUE_RELU : CUBLASLT_EPILOGUE_DEFAULT;
+  const auto address = [](const std::optional<Tensor>& x) { return x ? backend::data(*x) : nullptr; };
+  return Product{out, a, b, address(bias), address(residual), bias ? biased : plain}.run(context);
 }
 
 }  // namespace tenon::cuda

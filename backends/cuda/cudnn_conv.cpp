@@ -1,4 +1,6 @@
 #include <array>
+#include <deque>
+#include <utility>
 #include <vector>
 
 #include <tenon/kernels/conv.hpp>
@@ -56,7 +58,8 @@ constexpr Attributes kGradient{
 struct Convolution {
   const Attributes& attributes;
   const kernels::Windows& windows;
-  std::vector<Tensor> images;  // The result, the input, the weight and, if it is fused, the bias.
+  std::vector<Tensor> images;  // The result, the input, the weight, and the terms that are added in the same pass.
+  bool rectifies = false;
 
   [[nodiscard]] DType dtype() const { return images[0].dtype(); }
   [[nodiscard]] DType sumDType() const { return dtype() == DType::Float64 ? dtype() : DType::Float32; }
@@ -88,21 +91,29 @@ struct Convolution {
   }
 
   [[nodiscard]] std::optional<graph::Plan> plan(Context& context) const {
-    const Descriptor result = graph::describe(images[0], 0);
     std::vector<Descriptor> operations;
-    if (images.size() == 3) {
-      operations.push_back(convolve(result));
-    } else {
-      const Descriptor sums = graph::describeVirtual(images[0].layout(), sumDType(), 4);
-      const Descriptor bias = graph::describe(images[3], 3);
-      operations.push_back(convolve(sums));
-      operations.push_back(graph::add(sumDType(), result, sums, bias));
+    std::deque<Descriptor> tensors;
+    const std::size_t count = images.size() - 2 + (rectifies ? 1 : 0);
+    const auto nextResult = [&]() -> const Descriptor& {
+      const auto id = static_cast<std::int64_t>(images.size() + operations.size());
+      return tensors.emplace_back(operations.size() + 1 == count
+                                      ? graph::describe(images[0], 0)
+                                      : graph::describeVirtual(images[0].layout(), sumDType(), id));
+    };
+    const Descriptor* sums = &nextResult();
+    operations.push_back(convolve(*sums));
+    for (std::size_t i = 3; operations.size() < count; ++i) {
+      const Descriptor* const term =
+          i < images.size() ? &tensors.emplace_back(graph::describe(images[i], static_cast<std::int64_t>(i))) : nullptr;
+      const Descriptor& before = *std::exchange(sums, &nextResult());
+      operations.push_back(graph::pointwise(term != nullptr ? CUDNN_POINTWISE_ADD : CUDNN_POINTWISE_RELU_FWD,
+                                            sumDType(), *sums, before, term));
     }
     return graph::Plan::choose(cudnnOf(context), operations, dtype());
   }
 
   [[nodiscard]] bool run(Context& context) const {
-    backend::PlanKey key{attributes.operation, static_cast<std::int64_t>(dtype()), windows.rank()};
+    backend::PlanKey key{attributes.operation, static_cast<std::int64_t>(dtype()), windows.rank(), rectifies};
     windows.extend(key);
     std::vector<void*> addresses;
     for (const Tensor& image : images) {
@@ -117,10 +128,13 @@ struct Convolution {
 };
 
 template <bool Transposed>
-bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
-          const kernels::Windows& windows, std::int64_t groups, Activation activation) {
-  // A fused relu was slower on the voice detector than a pass of its own.
-  if (activation != Activation::None || std::max({x.size(), out.size(), weight.size()}) > INT32_MAX) return false;
+bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
+          std::int64_t groups, const kernels::Epilogue& epilogue) {
+  const auto& [bias, activation, residual] = epilogue;
+  // In float32, the engines that fuse more than the bias are slower than a pass of its own.
+  const bool fusesMore = activation != Activation::None || residual;
+  if (fusesMore && (Transposed || !bias || itemSize(out.dtype()) > 2 || activation > Activation::Relu)) return false;
+  if (std::max({x.size(), out.size(), weight.size()}) > INT32_MAX) return false;
   for (int axis = 0; axis < windows.rank(); ++axis) {
     if (-windows.after[axis] >= windows.stride[axis]) return false;  // The result has room for one more window.
   }
@@ -134,8 +148,11 @@ bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, 
   Shape column = Shape::filled(out.rank(), 1);
   column[1] = out.size(1);
   if (!Transposed) {
+    if (residual) convolution.images.push_back(asImage(*residual, channelsLast));
     convolution.images.push_back(asImage(bias->view(column), channelsLast));
+    convolution.rectifies = activation == Activation::Relu;
     if (convolution.run(context)) return true;
+    if (fusesMore) return false;
     convolution.images.pop_back();
   }
   if (itemSize(out.dtype()) > 2) {
@@ -152,8 +169,8 @@ bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, 
   Tensor sums = widened(out);
   Tensor input = widened(x);
   input.copyCast(x);
-  if (!conv<Transposed>(context, sums, input, context.read(weight.to(DType::Float32)),
-                        context.read(bias->to(DType::Float32)), windows, groups, activation)) {
+  if (!conv<Transposed>(context, sums, input, context.read(weight.to(DType::Float32)), windows, groups,
+                        {context.read(bias->to(DType::Float32))})) {
     return false;
   }
   out.copyCast(sums);

@@ -96,18 +96,19 @@ Descriptor describeVirtual(const Layout& layout, DType dtype, std::int64_t id) {
   return describe(layout, dtype, id, kMostAlignment, true);
 }
 
-Descriptor add(DType dtype, const Descriptor& result, const Descriptor& x, const Descriptor& other) {
+Descriptor pointwise(cudnnPointwiseMode_t mode, DType dtype, const Descriptor& result, const Descriptor& x,
+                     const Descriptor* other) {
   const Descriptor function =
       Descriptor(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
-          .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, CUDNN_POINTWISE_ADD)
+          .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
           .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, cudnnTypeOf(dtype))
           .set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, CUDNN_PROPAGATE_NAN)
           .finalize();
   Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
   operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function)
       .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x)
-      .set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, other)
       .set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, result);
+  if (other != nullptr) operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, *other);
   return operation;
 }
 

@@ -25,9 +25,18 @@ struct Matrices {
   std::int64_t strides[3];
 };
 
-/// The products that cuBLASLt does not take, which are mostly those of integers. A block makes one square.
+/// An Epilogue whose activation is relu or none.
+struct Ending {
+  Cells bias;
+  Cells residual;
+  bool rectifies;
+};
+
+/// The products that cuBLASLt does not take, which are mostly those of integers, and the smallest. A block makes one
+/// square.
 template <class C>
-__global__ void __launch_bounds__(kSide* kSide) multiply(const Matrices out, const Matrices a, const Matrices b) {
+__global__ void __launch_bounds__(kSide* kSide)
+    multiply(const Matrices out, const Matrices a, const Matrices b, const Ending ending) {
   __shared__ C left[kSide][kSide];
   __shared__ C right[kSide][kSide];
   const std::int64_t across = ceilDiv(out.columns, kSide);
@@ -45,21 +54,37 @@ __global__ void __launch_bounds__(kSide* kSide) multiply(const Matrices out, con
     for (int i = 0; i < kSide; ++i) sum = kernels::Add::apply(sum, kernels::Multiply::apply(left[y][i], right[i][x]));
     __syncthreads();
   }
-  if (out.holds(row, column)) out.cells.set(out.at(item, row, column), sum);
+  if (!out.holds(row, column)) return;
+  const std::int64_t at = out.at(item, row, column);
+  if (ending.bias.data != nullptr) sum = kernels::Add::apply(sum, ending.bias.get<C>(column));
+  if (ending.residual.data != nullptr) sum = kernels::Add::apply(sum, ending.residual.get<C>(at));
+  out.cells.set(at, ending.rectifies ? kernels::Relu::apply(sum) : sum);
+}
+
+template <class C>
+bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
+  // cuBLASLt takes several launches' time over a shallow float32 product, and one is enough.
+  const bool isTiny = out.dtype() == DType::Float32 && a.size(2) <= 4 * kSide && out.size() * a.size(2) <= 1 << 22;
+  if (!isTiny && multiplyByCublas(context, out, a, b, epilogue)) return true;
+  const bool rectifies = epilogue.activation == Activation::Relu;
+  const std::int64_t blocks = out.size(0) * ceilDiv(out.size(1), kSide) * ceilDiv(out.size(2), kSide);
+  if (blocks > INT32_MAX || (epilogue.activation != Activation::None && !rectifies)) return false;
+  const auto cellsOf = [](const std::optional<Tensor>& x) { return x ? Cells(*x) : Cells(); };
+  launch(streamOf(context), multiply<C>, blocks, dim3(kSide, kSide), Matrices(out), Matrices(a), Matrices(b),
+         Ending{cellsOf(epilogue.bias), cellsOf(epilogue.residual), rectifies});
+  return true;
 }
 
 template <class C>
 bool matmul(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
-  if (multiplyByCublas(context, out, a, b)) return true;
-  const std::int64_t blocks = out.size(0) * ceilDiv(out.size(1), kSide) * ceilDiv(out.size(2), kSide);
-  if (blocks > INT32_MAX) return false;
-  launch(streamOf(context), multiply<C>, blocks, dim3(kSide, kSide), Matrices(out), Matrices(a), Matrices(b));
-  return true;
+  return linear<C>(context, out, a, b, {});
 }
 
 const backend::Startup startup([] {
   kernels::registerEach<kernels::Matmul, kernels::Domain::Numbers>(
       kName, []<class T>() { return matmul<kernels::Compute<T>>; });
+  kernels::registerEach<kernels::Linear, kernels::Domain::Floats>(
+      kName, []<class T>() { return linear<kernels::Compute<T>>; });
 });
 
 }  // namespace

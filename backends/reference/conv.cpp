@@ -37,8 +37,9 @@ struct Volume {
 };
 
 template <bool Transposed>
-bool conv(Context& /*context*/, Tensor& out, const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
-          const kernels::Windows& windows, std::int64_t groups, Activation activation) {
+bool conv(Context& /*context*/, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
+          std::int64_t groups, const kernels::Epilogue& epilogue) {
+  const auto& [bias, activation, residual] = epilogue;
   const Volume results(out);
   const Volume signal(x);
   const Volume filters(weight);
@@ -72,7 +73,7 @@ bool conv(Context& /*context*/, Tensor& out, const Tensor& x, const Tensor& weig
     for (std::int64_t output = 0; output < out.size(1); ++output) {
       indicesOf(results.extents).forEach([&](const Volume::Place& place) {
         const std::int64_t at = results.at(item, output, place);
-        results.cells.set(at, resultAt(item, output, place));
+        results.cells.set(at, resultAt(item, output, place) + (residual ? Cells(*residual).get(at) : -0.0));
         results.cells.set(at, activated(results.cells.get(at), activation));
       });
     }

@@ -8,7 +8,8 @@ namespace tenon::reference {
 namespace {
 
 template <class T>
-void multiply(Tensor& out, const Tensor& a, const Tensor& b, const T* bias, Activation activation) {
+bool linear(Context& /*context*/, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
+  const auto& [bias, activation, residual] = epilogue;
   using Sum = Wide<kernels::Accumulator<T>>;
   const Strides& aStrides = a.strides();
   const Strides& bStrides = b.strides();
@@ -17,26 +18,20 @@ void multiply(Tensor& out, const Tensor& a, const Tensor& b, const T* bias, Acti
   loop.forEach([&](const auto& at) {
     const T* const row = backend::data<T>(a) + at[1];
     const T* const column = backend::data<T>(b) + at[2];
-    Sum sum = bias != nullptr ? cast<Sum>(bias[at[3]]) : 0;
+    Sum sum = bias ? cast<Sum>(backend::data<T>(*bias)[at[3]]) : 0;
     for (std::int64_t k = 0; k < a.shape()[2]; ++k) {
       const Sum product = kernels::Multiply::apply(cast<Sum>(row[k * aStrides[2]]), cast<Sum>(column[k * bStrides[1]]));
       sum = kernels::Add::apply(sum, product);
     }
+    if (residual) sum = kernels::Add::apply(sum, cast<Sum>(backend::data<T>(*residual)[at[0]]));
     backend::data<T>(out)[at[0]] = cast<T>(activated(cast<Sum>(cast<T>(sum)), activation));
   });
-}
-
-template <class T>
-bool matmul(Context& /*context*/, Tensor& out, const Tensor& a, const Tensor& b) {
-  multiply<T>(out, a, b, nullptr, Activation::None);
   return true;
 }
 
 template <class T>
-bool linear(Context& /*context*/, Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias,
-            Activation activation) {
-  multiply<T>(out, a, b, backend::data<T>(bias), activation);
-  return true;
+bool matmul(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
+  return linear<T>(context, out, a, b, {});
 }
 
 const backend::Startup startup([] {

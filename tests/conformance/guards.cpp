@@ -64,7 +64,7 @@ TEST_CASE("a convolution writes nothing outside its result", "[guards][conv]") {
   const Tensor x = sample({3, n}, dtype);
   expectContained({1, 3, n}, dtype, [&](Tensor& out) {
     const kernels::Windows same{.kernel = {3}, .stride = {1}, .dilation = {1}, .before = {1}, .after = {1}};
-    tryDispatch<kernels::Conv>(dtype, out, x.unsqueeze(0), sample({3, 3, 3}, dtype), {}, same, 1, Activation::None);
+    tryDispatch<kernels::Conv>(dtype, out, x.unsqueeze(0), sample({3, 3, 3}, dtype), same, 1, {});
   });
 }
 

@@ -7,7 +7,7 @@
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include <tenon/backend/plan_cache.hpp>
-#include <tenon/ops/activation.hpp>
+#include <tenon/kernels/epilogue.hpp>
 
 #include "cpu/backend.hpp"
 
@@ -23,7 +23,13 @@ namespace tenon::cpu::onednn {
 [[nodiscard]] bool fuses(Activation activation);
 
 /// With the scratchpad left to the caller, which lets threads share a primitive, and with no narrowing of floats.
-[[nodiscard]] dnnl::primitive_attr attributes(Activation activation);
+[[nodiscard]] dnnl::primitive_attr attributes(Activation activation, const dnnl::memory::desc& residual);
+
+/// The argument that takes the residual, if `attributes` was given one that is not empty.
+inline constexpr int kResidual = DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1;
+
+/// Adds what the epilogue holds.
+void extend(backend::PlanKey& key, const kernels::Epilogue& epilogue);
 
 /// Adds the tensor's dtype, shape and strides.
 void extend(backend::PlanKey& key, const Tensor& tensor);

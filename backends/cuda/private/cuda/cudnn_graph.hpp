@@ -50,8 +50,9 @@ class Descriptor {
 /// A result that passes from one operation to the next, and is never stored.
 [[nodiscard]] Descriptor describeVirtual(const Layout& layout, DType dtype, std::int64_t id);
 
-/// The operation that adds two tensors, in `dtype`.
-[[nodiscard]] Descriptor add(DType dtype, const Descriptor& result, const Descriptor& x, const Descriptor& other);
+/// An element-wise operation on one tensor or two, in `dtype`.
+[[nodiscard]] Descriptor pointwise(cudnnPointwiseMode_t mode, DType dtype, const Descriptor& result,
+                                   const Descriptor& x, const Descriptor* other);
 
 class Plan {
  public:

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 
 #include <tenon/backend/dispatch.hpp>
 #include <tenon/backend/plan_cache.hpp>
-#include <tenon/ops/activation.hpp>
+#include <tenon/kernels/epilogue.hpp>
 
 namespace tenon::kernels {
 
@@ -28,14 +27,13 @@ struct Windows {
 };
 
 /// Optional. `out` and `x` are [batch, channels, ...] and dense, both row-major or both channels-last. The windows
-/// slide over `x` or, if transposed, over `out`. `weight` has any strides, and `bias` is contiguous. None is empty,
-/// and all have one dtype. A kernel that declines is asked again without the activation.
+/// slide over `x` or, if transposed, over `out`. `weight` has any strides. None is empty, and all have one dtype.
+/// A kernel that declines is asked again without the activation.
 template <bool Transposed>
 struct ConvOf {
   static constexpr std::string_view name = Transposed ? "convTranspose" : "conv";
-  using Signature = bool(backend::Context&, Tensor& out, const Tensor& x, const Tensor& weight,
-                         const std::optional<Tensor>& bias, const Windows& windows, std::int64_t groups,
-                         Activation activation);
+  using Signature = bool(backend::Context&, Tensor& out, const Tensor& x, const Tensor& weight, const Windows& windows,
+                         std::int64_t groups, const Epilogue& epilogue);
 };
 
 using Conv = ConvOf<false>;

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include <tenon/backend/dispatch.hpp>
-#include <tenon/ops/activation.hpp>
+#include <tenon/kernels/epilogue.hpp>
 
 namespace tenon::kernels {
 
@@ -15,11 +15,10 @@ struct Matmul {
   using Signature = bool(backend::Context&, Tensor& out, const Tensor& a, const Tensor& b);
 };
 
-/// Optional: `activation(a @ b + bias)` in one pass. The operands are Matmul's, and `bias` is [n] and contiguous.
+/// Optional: Matmul and an epilogue in one pass.
 struct Linear {
   static constexpr std::string_view name = "linear";
-  using Signature = bool(backend::Context&, Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias,
-                         Activation activation);
+  using Signature = bool(backend::Context&, Tensor& out, const Tensor& a, const Tensor& b, const Epilogue& epilogue);
 };
 
 }  // namespace tenon::kernels
