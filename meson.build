@@ -26,6 +26,7 @@ library_parts = []
 subdir('registry')
 subdir('core')
 subdir('ops')
+subdir('graph')
 subdir('io')
 subdir('backends/reference')
 subdir('backends/cpu')
@@ -44,7 +45,7 @@ libtenon = shared_library(
 install_headers('include/tenon/rnn_file.hpp', 'include/tenon/tenon.hpp', subdir: 'tenon')
 tenon_dep = declare_dependency(
   include_directories: 'include',
-  dependencies: [ops_headers, io_headers, c_headers],
+  dependencies: [graph_headers, io_headers, c_headers],
   link_with: libtenon,
 )
 meson.override_dependency('tenon', tenon_dep)

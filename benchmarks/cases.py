@@ -43,7 +43,9 @@ class Case:
     def bytes(self) -> int:
         """Read plus written; for a transfer, on the host."""
         source, target = SIZES[self.dtype], SIZES[self.target]
-        each = {"upload": source, "download": target, "sum": source, "add": 3 * source}.get(self.op, source + target)
+        each = {"upload": source, "download": target, "sum": source, "add": 3 * source, "chain": 3 * source}.get(
+            self.op, source + target
+        )
         return each * math.prod(self.shape)
 
 
@@ -85,6 +87,8 @@ ROWS: dict[str, list[Case]] = {
     "N1": [Case("lstm", "cuda", (1875, 1, 1, 128), limit="cuDNN")],
     "N2": [Case("lstm", "cuda", (100, 16, 2, 256)), Case("lstm", "cuda", (100, 64, 2, 1024))],
     "N3": [Case("lstm", "cuda", (100, 1 << batch, 1, 1 << units)) for units in range(5, 11) for batch in range(7)],
+    "G1": [Case("chain", "cuda", (16384, 16384), limit="copy"), Case("chain", "cpu", (16384, 16384))],
+    "G2": [Case("odometry", "cuda", (1, 10, 100))],
     "F1": [Case("load", "cuda", (128, 8 * M), "float16")],
     "P1": [Case("pythonAdd", "cuda", (256,)), Case("pythonAdd", "cpu", (256,), threads=1)],
     "S1": [Case("startUp", "cpu", (2, 3), has_peer=False)],

@@ -1,6 +1,6 @@
 benchmark_programs = []
 if has_examples
-  benchmark_programs += executable('bench', 'main.cpp', 'workloads.cpp', dependencies: [vad_dep, json_dep])
+  benchmark_programs += executable('bench', 'main.cpp', 'workloads.cpp', odometry_sources, dependencies: [vad_dep, json_dep, fmt_dep])
   if has_cuda
     benchmark_programs += executable(
       'empty-launch',

@@ -2,6 +2,8 @@
 
 import functools
 import math
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -104,6 +106,46 @@ def lstm(case: Case) -> Spellings:
     return [lambda: layer(x), as_graph(lambda: layer(x))]
 
 
+def report_compiled(case: Case, function: Callable[..., object], *inputs: torch.Tensor) -> None:
+    """torch.compile is shown beside the peer, which for these rows is eager PyTorch or its CUDA graph."""
+    compiled = torch.compile(function)
+    start = time.perf_counter()
+    compiled(*inputs)
+    first = time.perf_counter() - start
+    spellings: Spellings = [lambda: compiled(*inputs)]
+    seconds = fastest(spellings + [as_graph(spellings[0])] if case.device == "cuda" else spellings, case.device)
+    print(f"{case.name}: torch.compile takes {seconds * 1e3:.4g} ms, and {first:.2f} s at first", file=sys.stderr)
+
+
+def chain(case: Case) -> Spellings:
+    def run(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+        return torch.tanh(a * b + a) * 0.5 - b
+
+    a, b = (random(case.shape, case.dtype, case.device) for _ in range(2))
+    report_compiled(case, run, a, b)
+    return [lambda: run(a, b)]
+
+
+def odometry(case: Case) -> Spellings:
+    nn = torch.nn
+    branches = [
+        nn.Sequential(nn.Conv1d(channels, 128, 11), nn.Conv1d(128, 128, 11), nn.MaxPool1d(3)).to(case.device)
+        for channels in (4, 3, 3)
+    ]
+    recurrent = nn.LSTM(384, 128, 2, bidirectional=True, device=case.device).eval()
+    heads = [nn.Linear(256, outputs, device=case.device) for outputs in (3, 4)]
+
+    def run(samples: torch.Tensor) -> list[torch.Tensor]:
+        features = torch.cat([branch(x) for branch, x in zip(branches, samples.split([4, 3, 3], 1), strict=True)], 1)
+        hidden = recurrent(features.permute(2, 0, 1))[1][0]
+        summary = torch.cat([hidden[-2], hidden[-1]], 1)
+        return [head(summary) for head in heads]
+
+    samples = random(case.shape, case.dtype, case.device)
+    report_compiled(case, run, samples)
+    return [lambda: run(samples), as_graph(lambda: run(samples))]
+
+
 def fastest(spellings: Spellings, device: str) -> float:
     return min(median_seconds(call, torch.cuda.synchronize if device == "cuda" else lambda: None) for call in spellings)
 
@@ -114,8 +156,8 @@ def measure(case: Case, weights: Path, folder: Path) -> float:
         return fastest(detect_voice(case, weights, folder), case.device)
     if case.op == "load":
         return fastest([lambda: load_file(folder / "weights.safetensors", device=case.device)], case.device)
-    if case.op == "lstm":
-        return fastest(lstm(case), case.device)
+    if network := {"lstm": lstm, "chain": chain, "odometry": odometry}.get(case.op):
+        return fastest(network(case), case.device)
     return fastest(copy(case) if case.op in ("copy", "upload", "download") else op(case), case.device)
 
 

@@ -124,7 +124,7 @@ def main() -> None:
         def measure(case: Case) -> report.Result:
             """The sides take turns where the host's speed matters, since that drifts."""
             ours, theirs, bounds = [], [], []
-            for _ in range(1 if case.limit == "copy" or case.op in ("lstm", "load") else 3):
+            for _ in range(1 if case.limit == "copy" or case.op in ("lstm", "load", "chain", "odometry") else 3):
                 ours.append(tenon.measure(case))
                 theirs.append(peer.measure(case, options.weights, folder) if case.has_peer else 0)
                 bounds.append(limits.seconds(case))

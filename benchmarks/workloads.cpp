@@ -1,15 +1,18 @@
 #include "workloads.hpp"
 
+#include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <iostream>
 #include <map>
 #include <stdexcept>
 #include <vector>
 
 #include <tenon/backend/parallel.hpp>
 
+#include "odometry/network.hpp"
 #include "timing.hpp"
 #include "vad/model.hpp"
 
@@ -137,6 +140,38 @@ double detectVoice(const Case& c) {
   return time(c, call);
 }
 
+/// Also reports the first call, which records and compiles.
+template <class Call>
+double timeRecorded(const Case& c, const Call& call, const std::function<void()>& check) {
+  c.device.synchronize();
+  const auto start = std::chrono::steady_clock::now();
+  call();
+  c.device.synchronize();
+  const std::chrono::duration<double, std::milli> first = std::chrono::steady_clock::now() - start;
+  std::cerr << c.op << " on " << c.device << ": Tenon's first call takes " << first.count() << " ms\n";
+  for (int i = 0; i < 3; ++i) check();
+  return time(c, call);
+}
+
+double chain(const Case& c) {
+  const auto function = [](const Tensor& a, const Tensor& b) { return tanh(a * b + a) * 0.5 - b; };
+  const auto compiled = compile(function);
+  const Tensor a = randomTensor(c.shape, c.dtype, c.device);
+  const Tensor b = randomTensor(c.shape, c.dtype, c.device);
+  return timeRecorded(
+      c, [&] { return compiled(a, b); },
+      [&] { require(tail(compiled(a, b)), function(onReference(tail(a)), onReference(tail(b))), 1e-6); });
+}
+
+double estimateMotion(const Case& c) {
+  odometry::Weights weights({}, 1, c.device);
+  odometry::Weights oracleWeights({}, 1, "reference");
+  const auto compiled = compile(odometry::Network(weights));
+  const Tensor x = randomTensor(c.shape, c.dtype, c.device);
+  const Tensor expected = odometry::Network(oracleWeights)(onReference(x)).second;
+  return timeRecorded(c, [&] { return compiled(x); }, [&] { require(compiled(x).second, expected, 1e-5); });
+}
+
 // The host's limits
 
 double plainMemcpy(const Case& c) {
@@ -164,9 +199,10 @@ double bareAdd(const Case& c) {
 
 double measure(const Case& c) {
   static const std::map<std::string, double (*)(const Case&)> kWorkloads{
-      {"upload", upload},   {"download", download}, {"copy", copy},          {"add", rowwise},    {"biasAdd", rowwise},
-      {"softmax", rowwise}, {"layerNorm", rowwise}, {"matmul", product},     {"sum", total},      {"tinyAdd", tinyAdd},
-      {"lstm", lstm},       {"vad", detectVoice},   {"memcpy", plainMemcpy}, {"bareAdd", bareAdd}};
+      {"upload", upload},      {"download", download}, {"copy", copy},         {"add", rowwise},
+      {"biasAdd", rowwise},    {"softmax", rowwise},   {"layerNorm", rowwise}, {"matmul", product},
+      {"sum", total},          {"tinyAdd", tinyAdd},   {"lstm", lstm},         {"vad", detectVoice},
+      {"memcpy", plainMemcpy}, {"bareAdd", bareAdd},   {"chain", chain},       {"odometry", estimateMotion}};
   return kWorkloads.at(c.op)(c);
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
+#include "core/recorder.hpp"
 
 namespace tenon::detail {
 namespace {
@@ -18,6 +19,7 @@ void touch(const Tensor& tensor, bool writes) {
 
 UntypedAccess::UntypedAccess(const Tensor& tensor, DType expected, bool writes)
     : tensor_(tensor), stream_(Stream::current(tensor.device())), writes_(writes) {
+  refuseWhileRecording("Access", "it hands out a pointer");
   if (tensor.dtype() != expected) fail<DTypeError>("Access", "the tensor is {}, not {}", tensor.dtype(), expected);
   if (writes) requireWritable("Access", tensor);
   touch(tensor_, writes);

@@ -5,6 +5,7 @@
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "core/host_reader.hpp"
+#include "core/recorder.hpp"
 
 namespace tenon {
 namespace {
@@ -22,6 +23,7 @@ bool allPairs(const Tensor& a, const Tensor& b, const Predicate& holds) {
 }  // namespace
 
 bool arrayEqual(const Tensor& a, const Tensor& b) {
+  detail::refuseWhileRecording("arrayEqual");
   return a.shape() == b.shape() && allPairs(a, b, [](Scalar x, Scalar y) {
            // A double cannot tell all 64-bit integers apart, so they are compared as integers too.
            const DType kind = isFloat(x.dtype()) ? y.dtype() : x.dtype();
@@ -31,6 +33,7 @@ bool arrayEqual(const Tensor& a, const Tensor& b) {
 }
 
 bool allClose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
+  detail::refuseWhileRecording("allClose");
   if (!(options.relative >= 0 && options.absolute >= 0)) {
     fail<ValueError>("allClose", "the tolerances {} and {} must be 0 or more", options.relative, options.absolute);
   }

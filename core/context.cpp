@@ -26,7 +26,8 @@ Device Uses::commonDevice(std::string_view op) const {
   return device;
 }
 
-Context::Context(Device device, const Uses& uses) : device_(device), uses_(uses), stream_(currentStream(device)) {
+Context::Context(Device device, std::span<const Uses::Use> uses)
+    : device_(device), uses_(uses), stream_(currentStream(device)) {
   if (stream_ != nullptr) queue_ = &stream_->enter();
   try {
     for (const auto [tensor, writes] : uses) tensor->impl().storage().acquire(stream_, writes);

@@ -3,6 +3,7 @@
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "core/host_reader.hpp"
+#include "core/recorder.hpp"
 #include "core/transfer.hpp"
 
 namespace tenon {
@@ -15,6 +16,7 @@ constexpr std::string_view kOp = "copyCast";
 
 void requireFit(const Tensor& source, DType dtype) {
   if (source.dtype() == dtype) return;
+  detail::refuseWhileRecording(kOp, "a checked cast reads values on the host");
   detail::HostReader reader(source);
   for (std::int64_t i = 0, size = source.size(); i < size; ++i) {
     const Scalar value = reader.next();
@@ -76,11 +78,17 @@ void Tensor::copyCast(const void* source, DType dtype, std::int64_t count, std::
 }
 
 void Tensor::copyCastTo(void* destination, DType dtype, std::int64_t count, std::int64_t offset) const {
+  detail::refuseWhileRecording("copyCastTo");
   const std::int64_t bytes = checkedRange(require(), destination, dtype, count, offset);
   if (count > 0 && mayOverlap(*this, destination, bytes)) return clone().copyCastTo(destination, dtype, count, offset);
   forEachBox(*this, End(destination, dtype), count, offset, [](const End& part, const End& host, const Loop<2>& box) {
     transfer(host, part, {box.shape, {box.strides[1], box.strides[0]}});
   });
+}
+
+void Tensor::fetch(const char* op, void* destination, DType dtype) const {
+  detail::refuseWhileRecording(op);
+  copyCastTo(destination, dtype, size());
 }
 
 void Tensor::fill(Scalar value) {

@@ -88,7 +88,7 @@ class Devices {
     if (request.index >= count) {
       fail<DeviceError>(request.backend, "there is no device {}; the backend has {}", request.index, count);
     }
-    const auto [isHost, base] = backend->traits();
+    const auto [isHost, base, captures] = backend->traits();
     std::unique_ptr<DeviceState> state(new DeviceState{*backend, id, base.empty() ? id : resolve(base), isHost,
                                                        request.index, request.backend,
                                                        detail::deviceName(request.backend, *backend, request.index)});

@@ -9,6 +9,7 @@
 
 #include "core/device_state.hpp"
 #include "core/host_reader.hpp"
+#include "core/recorder.hpp"
 
 namespace tenon {
 namespace {
@@ -145,6 +146,7 @@ class Printer {
 std::string toString(const Tensor& tensor) {
   if (!tensor.defined()) return "undefined";
   if (tensor.size() == 0) return "[]";
+  detail::refuseWhileRecording("toString");
   Shape shape = tensor.shape();
   if (tensor.size() > kThreshold) {
     for (std::int64_t& extent : shape) extent = std::min(extent, 2 * kEdge);

@@ -5,6 +5,7 @@
 #include <tenon/backend/tensor_impl.hpp>
 
 #include "core/device_state.hpp"
+#include "core/scratch.hpp"
 
 namespace tenon {
 namespace detail {
@@ -49,6 +50,7 @@ void Storage::useOutsideMemory(std::byte* data, bool readOnly, std::function<voi
 }
 
 void Storage::allocateNow(StreamState* stream) {
+  if (std::byte* const scratch = ScratchScope::take(*allocator_, bytes_)) return standFor(scratch);
   block_ = allocator_->allocate(bytes_, stream);
   data_.store(block_.data, std::memory_order_release);
 }
@@ -56,8 +58,8 @@ void Storage::allocateNow(StreamState* stream) {
 void Storage::allocateAndOrder(StreamState* stream, bool writes) {
   std::unique_lock lock(mutex_);
   if (data() == nullptr && !isOutside()) allocateNow(stream);
+  if (!asynchronous_) return;
   if (stream == nullptr) {
-    if (!asynchronous_) return;
     std::vector<Stamp> uses = writes ? block_.reads : std::vector<Stamp>();
     uses.push_back(block_.write);
     lock.unlock();
@@ -77,6 +79,7 @@ void Storage::allocateAndOrder(StreamState* stream, bool writes) {
 }
 
 void Storage::stamp(Stamp use, bool writes) noexcept {
+  if (!asynchronous_) return;
   const std::scoped_lock lock(mutex_);
   if (writes) {
     block_.write = use;

@@ -6,6 +6,7 @@
 #include "core/checks.hpp"
 #include "core/device_state.hpp"
 #include "core/fail.hpp"
+#include "core/recorder.hpp"
 
 namespace tenon {
 namespace {
@@ -14,7 +15,9 @@ std::shared_ptr<TensorImpl> makeImpl(Device device, DType dtype, std::int64_t ca
   requireValid("Tensor", dtype);
   auto* const factory = registry::find<backend::MakeTensorImpl>(device.state().backendId, dtype);
   if (factory == nullptr) fail<UnsupportedError>("Tensor", "the backend {} has no {}", device.backend(), dtype);
-  return factory(device, dtype, capacity);
+  std::shared_ptr<TensorImpl> impl = factory(device, dtype, capacity);
+  if (detail::Recorder* const recorder = detail::Recorder::current()) recorder->noteMade(impl);
+  return impl;
 }
 
 /// Flat storage of the same kind as `tensor`'s, which starts with its first `kept` elements.
@@ -47,6 +50,7 @@ Tensor Tensor::pinned(const Shape& shape, DType dtype, Device device) {
 
 Tensor Tensor::wrapMemory(std::byte* data, bool readOnly, const Shape& shape, DType dtype, Device device,
                           WrapOptions options) {
+  if (!options.deleter) detail::refuseWhileRecording("wrap", "it borrows memory");
   const std::int64_t size = checkedSize("wrap", shape, dtype);
   Layout layout = Layout::dense(shape);
   if (options.strides) layout.strides = *options.strides;
@@ -88,7 +92,7 @@ Tensor Tensor::contiguous(Order order) const {
 }
 
 bool Tensor::canGrowTo(std::int64_t count) const {
-  const bool mayGrow = impl_.use_count() == 1 && count <= capacity();
+  const bool mayGrow = isSoleView() && count <= capacity();
   return isContiguous() && (count <= size() || mayGrow);
 }
 

@@ -58,15 +58,10 @@ void relay(const End& to, const End& from, const Loop<2>& loop) {
   }
 }
 
-void route(End to, End from, Loop<2> loop) {
-  for (int axis = 0; axis < loop.rank(); ++axis) {
-    if (loop.strides[Copy::kTo][axis] >= 0) continue;
-    to.offset += (loop.shape[axis] - 1) * loop.strides[Copy::kTo][axis];
-    from.offset += (loop.shape[axis] - 1) * loop.strides[Copy::kFrom][axis];
-    for (Strides& strides : loop.strides) strides[axis] = -strides[axis];
-  }
-  loop.simplify();
-
+void route(End to, End from, const Loop<2>& given) {
+  const auto [loop, offsets] = oriented(given);
+  to.offset += offsets[Copy::kTo];
+  from.offset += offsets[Copy::kFrom];
   if (to.tensor == nullptr || (isOnHost(to) && !isOnHost(from))) {
     return run(from.tensor->device(), to, from, loop,
                [&](Context& context, const Copy& copy) { from.tensor->impl().copyCastToHost(context, copy); });
@@ -90,6 +85,20 @@ void route(End to, End from, Loop<2> loop) {
 }
 
 }  // namespace
+
+OrientedLoop oriented(const Loop<2>& given) {
+  OrientedLoop result{given, {}};
+  auto& [loop, offsets] = result;
+  for (int axis = 0; axis < loop.rank(); ++axis) {
+    if (loop.strides[Copy::kTo][axis] >= 0) continue;
+    for (const std::size_t side : {Copy::kTo, Copy::kFrom}) {
+      offsets[side] += (loop.shape[axis] - 1) * loop.strides[side][axis];
+      loop.strides[side][axis] = -loop.strides[side][axis];
+    }
+  }
+  loop.simplify();
+  return result;
+}
 
 void transfer(const End& to, const End& from, const Loop<2>& loop) {
   if (!isWatching()) [[likely]] {

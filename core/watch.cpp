@@ -8,6 +8,7 @@
 
 #include "core/device_state.hpp"
 #include "core/fail.hpp"
+#include "core/recorder.hpp"
 #include "registry/catalog.hpp"
 
 namespace tenon::detail {
@@ -31,8 +32,6 @@ class Mute {
  private:
   unsigned before_;
 };
-
-bool isOn(Watcher watcher) { return (watchers & ~muted & watcher) != 0; }
 
 std::string describe(DType dtype, const Shape& shape) { return fmt::format("{} {}", dtype, shape); }
 
@@ -69,6 +68,10 @@ Tensor mirror(const End& end, const Shape& shape, const Strides& strides) {
 
 }  // namespace
 
+bool isOn(Watcher watcher) noexcept { return (watchers & ~muted & watcher) != 0; }
+
+bool isThreadWatched() noexcept { return isOn(kTrace) || isOn(kCheck) || Recorder::current() != nullptr; }
+
 void setWatcher(Watcher watcher, bool on) noexcept { on ? watchers |= watcher : watchers &= ~watcher; }
 
 void watchAsEnvironmentSays() {
@@ -86,17 +89,24 @@ void watchAsEnvironmentSays() {
   }();
 }
 
-registry::BackendId referenceId() { return backend::backendId(referenceDevice()); }
+bool watchByTrace(const Call& call, const std::function<bool()>& launch) {
+  return isOn(kTrace) ? traced(recordOf(call, registry::backendName(call.backend)), launch) : launch();
+}
 
-bool watch(const Call& call, const std::function<bool()>& launch, AnyRerun& rerun) {
+bool watch(const Call& call, const std::function<bool()>& launch, SavedCall& saved, const registry::Table& kernels) {
+  if (Recorder* const recorder = Recorder::current()) {
+    return recorder->record(Recorder::Kind::Kernel, call.op, call.dtype, saved,
+                            [&] { return watch(call, launch, saved, kernels); });
+  }
+  if (!isOn(kCheck)) return watchByTrace(call, launch);
   const OpRecord record = recordOf(call, registry::backendName(call.backend));
-  if (!isOn(kCheck) || !rerun.hasKernel() || record.device == referenceDevice()) return traced(record, launch);
+  saved.kernel = registry::at<void()>(kernels, backend::backendId(referenceDevice()), call.dtype);
+  if (saved.kernel == nullptr || record.device == referenceDevice()) return traced(record, launch);
 
   const Mute inner(kCheck);  // This check covers the ops that the kernel calls.
   {
     const Mute own(kTrace);
-    // The tensors are the rerun's own, and not const.
-    for (const auto& use : rerun.uses) *const_cast<Tensor*>(use.tensor) = mirror(*use.tensor);
+    saved.replaceTensors([](const Tensor& x) { return mirror(x); });
   }
   if (!traced(record, launch)) return false;
 
@@ -105,8 +115,8 @@ bool watch(const Call& call, const std::function<bool()>& launch, AnyRerun& reru
   for (const auto [tensor, writes] : call.uses) {
     if (writes) results.push_back(mirror(*tensor));
   }
-  if (backend::Context context(referenceDevice(), rerun.uses); !rerun.run(context)) return true;
-  for (auto result = results.begin(); const auto [expected, writes] : rerun.uses) {
+  if (backend::Context context(referenceDevice(), saved.uses); !saved.run(context)) return true;
+  for (auto result = results.begin(); const auto [expected, writes] : saved.uses) {
     if (writes) requireAgreement(record, *result++, *expected, /*exact=*/false);
   }
   return true;
@@ -117,6 +127,9 @@ void watchComposed(const Call& call) {
 }
 
 void watchCopy(const End& to, const End& from, const backend::Loop<2>& loop, const std::function<void()>& launch) {
+  if (Recorder* const recorder = Recorder::current()) {
+    return recorder->recordCopy(to, from, loop, [&] { transfer(to, from, loop); });
+  }
   const auto isOffHost = [](const End& end) { return end.tensor != nullptr && !end.tensor->device().isHost(); };
   const Device device = (to.tensor == nullptr || (isOffHost(from) && !isOffHost(to)) ? from : to).tensor->device();
   const auto side = [&](const End& end) {

@@ -11,17 +11,18 @@ if not has_examples
   subdir_done()
 endif
 
-# The tests and the benchmarks run the same model.
+# The tests and the benchmarks run the same models.
 vad_dep = declare_dependency(
   include_directories: '.',
-  link_with: static_library('vad-model', 'vad/audio.cpp', 'vad/model.cpp', dependencies: [tenon_dep, audio_deps]),
+  link_with: static_library('vad-model', 'vad/audio.cpp', 'vad/model.cpp', 'vad/stream.cpp', dependencies: [tenon_dep, audio_deps]),
   dependencies: tenon_dep,
 )
+odometry_sources = files('odometry/network.cpp', 'odometry/weights.cpp')
 
 # The voice detector finds its default recording beside itself.
 example_sources = {
   'vad': files('vad/main.cpp', 'vad/report.cpp'),
-  'odometry': files('odometry/main.cpp', 'odometry/network.cpp', 'odometry/weights.cpp'),
+  'odometry': files('odometry/main.cpp') + odometry_sources,
   'train': files('train/main.cpp'),
   'first-program': files('first_program.cpp'),
 }

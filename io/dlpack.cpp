@@ -7,6 +7,7 @@
 #include <tenon/io/dlpack.hpp>
 
 #include "core/fail.hpp"
+#include "core/recorder.hpp"
 
 namespace tenon {
 namespace {
@@ -114,6 +115,7 @@ Tensor fromDLPack(DLManagedTensorVersioned* managed) {
 }
 
 DLManagedTensorVersioned* toDLPack(const Tensor& tensor, const DLPackOptions& options) {
+  detail::refuseWhileRecording("toDLPack", "it hands out a pointer");
   const Device device = tensor.device();
   const DLPackDevice place = dlpackDeviceOf(device);
   const bool runsBackward = std::ranges::any_of(tensor.strides(), [](std::int64_t stride) { return stride < 0; });

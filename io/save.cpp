@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/checks.hpp"
+#include "core/recorder.hpp"
 #include "io/formats.hpp"
 #include "io/output_file.hpp"
 
@@ -35,6 +36,7 @@ FileFormat formatFor(const std::filesystem::path& path) {
 
 void saveInTurn(const std::filesystem::path& path, const std::map<std::string, DeferredTensor>& tensors,
                 const SaveOptions& options) {
+  detail::refuseWhileRecording("save");
   const FileFormat format = formatFor(path);
   if (!options.metadata.empty() && (format == FileFormat::Npy || format == FileFormat::Npz)) {
     fail<ValueError>("save", "only safetensors files have metadata");
@@ -62,6 +64,7 @@ void save(const std::filesystem::path& path, const Tensor& tensor, const SaveOpt
 }
 
 void saveRaw(const std::filesystem::path& path, const Tensor& tensor) {
+  detail::refuseWhileRecording("saveRaw");
   io::OutputFile file(path);
   file.write(tensor, {});
   file.commit();

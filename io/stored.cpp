@@ -5,6 +5,8 @@
 
 #include <tenon/access.hpp>
 
+#include "core/recorder.hpp"
+
 namespace tenon::io {
 namespace {
 
@@ -24,6 +26,7 @@ void read(const Stored& stored, const Tensor& piece, std::int64_t first) {
 }  // namespace
 
 Tensor Stored::load(const LoadOptions& options) const {
+  detail::refuseWhileRecording("load", "it reads a file");
   const DType dtype = info.dtype;
   Tensor result(info.shape, options.dtype.value_or(dtype), options.device);
   Axes order;

@@ -1,25 +1,63 @@
+#include <atomic>
+
 #include <tenon/backend/dispatch.hpp>
 #include <tenon/kernels/random.hpp>
 #include <tenon/ops/random.hpp>
 
 #include "core/fail.hpp"
+#include "core/recorder.hpp"
 
 namespace tenon {
+
+struct Generator::State {
+  std::atomic<std::uint64_t> seed;
+  std::atomic<std::uint64_t> position;
+};
+
+Generator::Generator(std::uint64_t seed, std::uint64_t position) : state_(std::make_shared<State>(seed, position)) {}
+
+Generator& Generator::operator=(const Generator& other) noexcept {
+  if (this == &other) return *this;
+  state_->seed = other.seed();
+  state_->position = other.position();
+  return *this;
+}
+
+std::uint64_t Generator::seed() const noexcept { return state_->seed; }
+std::uint64_t Generator::position() const noexcept { return state_->position; }
 
 template <class Distribution>
 Tensor Generator::draw(const Shape& shape, DType dtype, const TensorOptions& options,
                        const Distribution& distribution) {
   if (!contains(Distribution::kDomain, dtype)) fail<DTypeError>(Distribution::name, "it has no meaning for {}", dtype);
   Tensor values(shape, dtype, options.device);
-  if (values.size() > 0 && !backend::tryDispatch<Distribution, backend::Otherwise::BaseOrCompose>(
-                               dtype, values, distribution, seed_, position_)) {
-    Tensor drawn(shape, dtype, "cpu");
-    backend::dispatch<Distribution>(dtype, drawn, distribution, seed_, position_);
-    values.copyCast(drawn);
-  }
-  Tensor result = values.contiguous(options.order);
-  position_ += static_cast<std::uint64_t>(backend::ceilDiv(values.size(), 2));
-  return result;
+  if (values.size() == 0) return values.contiguous(options.order);
+
+  // A generator that is gone by the time of a replay was local to the function, and starts afresh in every call.
+  const auto fill = [](backend::Context& /*context*/, Tensor& out, const Distribution& wanted,
+                       const std::weak_ptr<State>& source, std::uint64_t seed, std::uint64_t position) {
+    if (const auto state = source.lock()) {
+      seed = state->seed;
+      position = state->position.fetch_add(static_cast<std::uint64_t>(backend::ceilDiv(out.size(), 2)));
+    }
+    if (!backend::tryDispatch<Distribution, backend::Otherwise::BaseOrCompose>(out.dtype(), out, wanted, seed,
+                                                                               position)) {
+      Tensor drawn(out.shape(), out.dtype(), "cpu");
+      backend::dispatch<Distribution>(out.dtype(), drawn, wanted, seed, position);
+      out.copyCast(drawn);
+    }
+    return true;
+  };
+  detail::SavedCallOf<std::remove_pointer_t<decltype(+fill)>> call(fill, values, distribution, state_, seed(),
+                                                                   position());
+  const auto launch = [&] {
+    backend::Context context(options.device, call.uses);
+    return call.run(context);
+  };
+  detail::Recorder* const recorder = detail::Recorder::current();
+  recorder != nullptr ? recorder->record(detail::Recorder::Kind::Draw, Distribution::name, dtype, call, launch)
+                      : launch();
+  return values.contiguous(options.order);
 }
 
 Tensor Generator::uniform(const Shape& shape, double low, double high, const TensorOptions& options) {

@@ -5,6 +5,7 @@
 #include <tenon/ops/rnn.hpp>
 
 #include "core/fail.hpp"
+#include "core/recorder.hpp"
 #include "ops/results.hpp"
 #include "ops/rnn_layer.hpp"
 
@@ -157,6 +158,7 @@ struct Rnn::Network {
 };
 
 Rnn::Rnn(Cell cell, const std::vector<RnnWeights>& weights, const RnnOptions& options) {
+  detail::refuseWhileRecording(kOp, "it takes a snapshot of its weights");
   const std::size_t directions = options.direction == Direction::Both ? 2 : 1;
   Network network{checkedWeights(cell, weights, directions), arrangementOf(options.order), {}};
   for (std::span rest(weights); !rest.empty(); rest = rest.subspan(directions)) {

@@ -41,8 +41,11 @@ bool elementwise(Context& /*context*/, Tensor& out, std::span<const Operand> inp
 }
 
 [[maybe_unused]] void registerKernels() {
-  kernels::registerEach<kernels::ElementwiseOps>(
-      kName, []<class Op, class T>() { return elementwise<Op, kernels::Compute<T>>; });
+  kernels::registerEach<kernels::ElementwiseOps>(kName, []<class Op, class T>() {
+    using C = kernels::Compute<T>;
+    rowFunctions()[{Op::name, kDTypeOf<C>}] = rowFunction<Op, C>(std::make_index_sequence<Op::kArity>());
+    return elementwise<Op, C>;
+  });
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ if highway_dep.found()
     'convert.cpp',
     'copy.cpp',
     'elementwise.cpp',
+    'fused.cpp',
     'map.cpp',
     'matmul.cpp',
     'normalize.cpp',

@@ -36,6 +36,8 @@ std::string whyUnusable(cudaError_t status) {
 
 class Backend final : public backend::Backend {
  public:
+  [[nodiscard]] Traits traits() const override { return {.captures = true}; }
+
   [[nodiscard]] int deviceCount() const override {
     int count = 0;
     if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {

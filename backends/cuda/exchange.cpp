@@ -1,5 +1,4 @@
 #include <tenon/backend/exchange.hpp>
-#include <tenon/error.hpp>
 
 #include "cuda/queue.hpp"
 
@@ -18,14 +17,6 @@ void signal(Context& context, std::intptr_t consumer) {
   check(cudaEventRecord(done.get(), streamOf(context)));
   check(
       cudaStreamWaitEvent(reinterpret_cast<cudaStream_t>(consumer), done.get()));  // NOLINT(performance-no-int-to-ptr)
-}
-
-void drain(int device) noexcept {
-  try {
-    const DeviceScope scope(device);
-    check(cudaDeviceSynchronize());
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a failed device says so at its next use.
-  }
 }
 
 const backend::Exchange& exchange() {

@@ -4,7 +4,7 @@ if has_cuda
   toolkit_dep = dependency(
     'cuda',
     version: '>=13',
-    modules: ['cudart', 'cublasLt'],
+    modules: ['cudart', 'cublasLt', 'nvrtc'],
     static: false,
     required: cuda_option,
     include_type: 'system',
@@ -40,6 +40,30 @@ foreach arch : get_option('gpu_archs')
 endforeach
 nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(get_option('gpu_archs')[-1])
 
+# Fused kernels are compiled at run time, from copies of these headers inside the module.
+embedded = [
+  ['standard.cuh', files('nvrtc/standard.cuh')],
+  ['cuda/fused.cuh', files('nvrtc/fused.cuh')],
+  ['tenon/kernels/elementwise/slot.hpp', files('nvrtc/slot.cuh')],
+]
+foreach folder, names : {
+  'private': ['cuda/divisor.hpp', 'cuda/fused_arguments.hpp', 'cuda/packet.cuh', 'cuda/packet_bytes.hpp'],
+  '../../registry/include': ['tenon/export.hpp'],
+  '../../core/include': ['tenon/cast.hpp', 'tenon/elements.hpp'],
+  '../../ops/include': [
+    'tenon/kernels/elementwise.hpp',
+    'tenon/kernels/elementwise/activation.hpp',
+    'tenon/kernels/elementwise/arithmetic.hpp',
+    'tenon/kernels/elementwise/functions.hpp',
+    'tenon/kernels/elementwise/logic.hpp',
+  ],
+}
+  foreach name : names
+    embedded += [name, files(folder / name)]
+  endforeach
+endforeach
+nvrtc_headers = custom_target(output: 'nvrtc_headers.inc', command: [find_program('nvrtc/embed'), embedded], capture: true)
+
 cuda_module = shared_module(
   'tenon-backend-cuda',
   # The slowest to compile come first.
@@ -47,15 +71,19 @@ cuda_module = shared_module(
   'copy_cast.cu',
   'reduce.cu',
   'backend.cpp',
+  'capture.cpp',
   'channel_norm.cu',
   'cublas.cpp',
   'cumsum.cu',
   'exchange.cpp',
+  'fused.cpp',
   'index.cu',
   'interop.cpp',
   'lanes.cpp',
   'matmul.cu',
   'normalize.cu',
+  'nvrtc.cpp',
+  nvrtc_headers,
   'pairs.cu',
   'permute.cu',
   'queue.cpp',

@@ -47,7 +47,7 @@ Queue::Queue(int device, cudaStream_t stream) : device_(device), stream_(stream)
 Queue::Queue(int device) : Queue(device, nullptr) {
   const DeviceScope scope(device);
   owned_ = makeStream();
-  stream_ = owned_.get();
+  target_ = stream_ = owned_.get();
 }
 
 Queue::~Queue() {

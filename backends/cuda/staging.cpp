@@ -6,6 +6,7 @@
 #include <optional>
 
 #include <tenon/backend/parallel.hpp>
+#include <tenon/error.hpp>
 
 #include "cuda/copy_cast.hpp"
 #include "cuda/lanes.hpp"
@@ -61,6 +62,11 @@ void shareOut(Queue& queue, const Copy& copy, const Work& work) {
   });
 }
 
+/// A graph would read the buffer again, long after it has been given to another copy.
+void refuseCapture(const Queue& queue) {
+  if (queue.isCapturing()) throw UnsupportedError("cuda: a copy to or from pageable memory cannot be captured");
+}
+
 void send(cudaStream_t stream, const Copy& copy, std::byte* buffer) {
   backend::copyOnHost(copy.intoBuffer(buffer, copy.narrowerType()));
   copyCast(stream, copy.outOfBuffer(buffer, copy.narrowerType()));
@@ -69,6 +75,7 @@ void send(cudaStream_t stream, const Copy& copy, std::byte* buffer) {
 }  // namespace
 
 void stageUpload(Queue& queue, const Copy& copy) {
+  refuseCapture(queue);
   if (wireBytes(copy) <= Ring::kHalfBytes) {
     return send(queue.stream(), copy, queue.local<Ring>().take(queue.stream(), wireBytes(copy)));
   }
@@ -84,6 +91,7 @@ void stageUpload(Queue& queue, const Copy& copy) {
 }
 
 void stageDownload(Queue& queue, const Copy& copy) {
+  refuseCapture(queue);
   const DType wire = copy.narrowerType();
   if (wireBytes(copy) <= Ring::kHalfBytes) {
     std::byte* const buffer = queue.local<Ring>().take(queue.stream(), wireBytes(copy));

@@ -68,6 +68,20 @@ std::span<const T> list(const T* values, std::size_t count) {
   return {count > 0 ? required(values) : values, count};
 }
 
+inline std::vector<Tensor> tensors(const tenon_tensor* const* handles, std::size_t count) {
+  std::vector<Tensor> result;
+  for (const tenon_tensor* handle : list(handles, count)) result.push_back(of(handle));
+  return result;
+}
+
+/// All or none.
+inline void giveEach(std::span<const Tensor> results, tenon_tensor** places) {
+  std::vector<std::unique_ptr<tenon_tensor>> handles;
+  handles.reserve(results.size());
+  for (const Tensor& result : results) handles.push_back(std::make_unique<tenon_tensor>(result));
+  for (auto& handle : handles) *places++ = handle.release();
+}
+
 inline Dims dims(const std::int64_t* values, std::size_t count) {
   const auto all = list(values, std::min<std::size_t>(count, kMaxRank + 1));  // Dims refuses the one too many.
   return {all.begin(), all.end()};

@@ -3,12 +3,13 @@ c_headers = declare_dependency(include_directories: 'include')
 
 library_parts += static_library(
   'c-api',
+  'compile.cpp',
   'elementwise.cpp',
   'files.cpp',
   'layers.cpp',
   'ops.cpp',
   'runtime.cpp',
   'tensor.cpp',
-  dependencies: [c_headers, ops_headers, io_headers],
+  dependencies: [c_headers, graph_headers, io_headers],
   kwargs: plain_part,
 )

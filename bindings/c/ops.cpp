@@ -17,20 +17,6 @@ AxisChoice choice(const int64_t* axes, size_t count) {
   return axes == nullptr && count == 0 ? AxisChoice() : dims(axes, count);
 }
 
-std::vector<Tensor> tensors(const tenon_tensor* const* handles, size_t count) {
-  std::vector<Tensor> result;
-  for (const tenon_tensor* handle : list(handles, count)) result.push_back(of(handle));
-  return result;
-}
-
-template <class Draw>
-Tensor draw(tenon_generator* generator, const Draw& f) {
-  Generator source(required(generator)->seed, generator->position);
-  Tensor values = f(source);
-  generator->position = source.position();
-  return values;
-}
-
 }  // namespace
 
 #define TENON_REDUCTION(op)                                                                         \
@@ -145,29 +131,32 @@ tenon_status tenon_pad(const tenon_tensor* x, const int64_t* before, const int64
   });
 }
 
+struct tenon_generator {
+  Generator value;
+};
+
+tenon_status tenon_generator_create(uint64_t seed, uint64_t position, tenon_generator** result) {
+  return give(result, [&] { return Generator(seed, position); });
+}
+
+void tenon_generator_free(tenon_generator* generator) { delete generator; }
+
+tenon_status tenon_generator_position(const tenon_generator* generator, uint64_t* position) {
+  return attempt([&] { *required(position) = of(generator).position(); });
+}
+
 tenon_status tenon_uniform(tenon_generator* generator, const int64_t* shape, size_t rank, double low, double high,
                            tenon_dtype dtype, const char* device, tenon_tensor** result) {
-  return give(result, [&] {
-    return draw(generator, [&](Generator& source) {
-      return source.uniform(dims(shape, rank), low, high, optionsOf(dtype, device));
-    });
-  });
+  return give(result, [&] { return of(generator).uniform(dims(shape, rank), low, high, optionsOf(dtype, device)); });
 }
 
 tenon_status tenon_normal(tenon_generator* generator, const int64_t* shape, size_t rank, double mean, double deviation,
                           tenon_dtype dtype, const char* device, tenon_tensor** result) {
-  return give(result, [&] {
-    return draw(generator, [&](Generator& source) {
-      return source.normal(dims(shape, rank), mean, deviation, optionsOf(dtype, device));
-    });
-  });
+  return give(result,
+              [&] { return of(generator).normal(dims(shape, rank), mean, deviation, optionsOf(dtype, device)); });
 }
 
 tenon_status tenon_integers(tenon_generator* generator, const int64_t* shape, size_t rank, int64_t low, int64_t high,
                             tenon_dtype dtype, const char* device, tenon_tensor** result) {
-  return give(result, [&] {
-    return draw(generator, [&](Generator& source) {
-      return source.integers(dims(shape, rank), low, high, optionsOf(dtype, device));
-    });
-  });
+  return give(result, [&] { return of(generator).integers(dims(shape, rank), low, high, optionsOf(dtype, device)); });
 }

@@ -37,6 +37,7 @@ void bindCreation(nb::module_& m);
 void bindOps(nb::module_& m);
 void bindLayers(nb::module_& m);
 void bindFiles(nb::module_& m);
+void bindCompile(nb::module_& m);
 
 inline Device deviceNamed(const DeviceName& name) { return name ? Device(*name) : Device(); }
 

@@ -17,7 +17,7 @@ using D = const MaybeDType&;
 using N = const DeviceName&;
 
 void bindGenerator(nb::module_& m) {
-  nb::class_<Generator> generator(m, "Generator", "A seeded sequence of random values. Give each thread its own.");
+  nb::class_<Generator> generator(m, "Generator", "A seeded sequence of random values.");
   generator.def(nb::init<std::uint64_t, std::uint64_t>(), "seed"_a, "position"_a = 0)
       .def_prop_ro("seed", &Generator::seed)
       .def_prop_ro("position", &Generator::position);

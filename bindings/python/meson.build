@@ -13,6 +13,7 @@ foreach folder : ['src', 'include', 'ext/robin_map/include']
 endforeach
 
 python_sources = files(
+  'compile.cpp',
   'creation.cpp',
   'dlpack.cpp',
   'elementwise.cpp',

@@ -79,6 +79,7 @@ NB_MODULE(_core, m) {            // NOLINT(performance-unnecessary-value-param, 
   bindOps(m);
   bindLayers(m);
   bindFiles(m);
+  bindCompile(m);
   bindRuntime(m);
 }
 

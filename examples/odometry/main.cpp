@@ -36,12 +36,13 @@ tenon::Tensor samplesFor(const Options& options, tenon::Device device) {
 void run(const Options& options) {
   const tenon::Device device(options.backend);
   odometry::Weights weights(options.weights, options.seed, device);
-  const odometry::Network network(weights);
-  const auto [translation, rotation] = network(samplesFor(options, device));
+  const auto network = tenon::compile(odometry::Network(weights));
+  const tenon::Tensor samples = samplesFor(options, device);
   fmt::print("Device: {} ({})\n", device, device.description());
-  for (std::int64_t item = 0; item < translation.size(0); ++item) {
-    fmt::print("Translation {:.6f}, rotation {:.6f}\n", fmt::join(translation[item].toVector<float>(), " "),
-               fmt::join(rotation[item].toVector<float>(), " "));
+  for (std::int64_t item = 0; item < samples.size(0); ++item) {  // One window at a time, as they would arrive.
+    const auto [translation, rotation] = network(samples[item].unsqueeze(0));
+    fmt::print("Translation {:.6f}, rotation {:.6f}\n", fmt::join(translation.toVector<float>(), " "),
+               fmt::join(rotation.toVector<float>(), " "));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include <tenon/tenon.hpp>
@@ -14,10 +15,8 @@ inline const std::vector<std::int64_t> kChannels{4, 3, 3};
 inline constexpr int kAllChannels = 10;
 inline constexpr int kSamples = 100;
 
-struct Motion {
-  tenon::Tensor translation;  ///< [batch, 3]
-  tenon::Tensor rotation;     ///< [batch, 4]
-};
+/// The translation, as [batch, 3], and the rotation, as [batch, 4].
+using Motion = std::pair<tenon::Tensor, tenon::Tensor>;
 
 /// Estimates how a body moved during a window of inertial samples.
 class Network {

@@ -12,6 +12,7 @@
 #include "vad/audio.hpp"
 #include "vad/model.hpp"
 #include "vad/report.hpp"
+#include "vad/stream.hpp"
 
 namespace {
 
@@ -19,6 +20,7 @@ struct Options {
   std::string backend = "auto";
   std::string weights;
   std::string probabilities;
+  bool streams = false;
   std::string audio = std::filesystem::read_symlink("/proc/self/exe").replace_filename("speech.flac");
 };
 
@@ -29,16 +31,19 @@ void run(const Options& options) {
   const tenon::Device device(options.backend);
   const vad::Model model(tenon::TensorFile(options.weights), device);
   vad::Model::State state;
+  vad::Stream stream(model, device);
   std::vector<float> probabilities;
   double seconds = 0;
   std::chrono::duration<double, std::milli> taken{};
-  vad::readAudio(options.audio, vad::kSampleRate, kPiece, [&](std::span<const float> samples) {
-    const auto start = std::chrono::steady_clock::now();
-    const auto found = model(tenon::tensor(samples, {.device = device}), state).toVector<float>();
-    taken += std::chrono::steady_clock::now() - start;
-    probabilities.insert(probabilities.end(), found.begin(), found.end());
-    seconds += static_cast<double>(samples.size()) / vad::kSampleRate;
-  });
+  vad::readAudio(
+      options.audio, vad::kSampleRate, options.streams ? vad::kWindow : kPiece, [&](std::span<const float> samples) {
+        const auto start = std::chrono::steady_clock::now();
+        const auto found = options.streams ? std::vector{stream(samples)}
+                                           : model(tenon::tensor(samples, {.device = device}), state).toVector<float>();
+        taken += std::chrono::steady_clock::now() - start;
+        probabilities.insert(probabilities.end(), found.begin(), found.end());
+        seconds += static_cast<double>(samples.size()) / vad::kSampleRate;
+      });
 
   fmt::print("Device:   {} ({})\n", device, device.description());
   vad::printReport(probabilities, seconds);
@@ -60,6 +65,7 @@ int main(int argc, char** argv) try {
       ->type_name("FILE");
   app.add_option("--probabilities", options.probabilities, "Saves the probability of speech in each 32 ms")
       ->type_name("OUT.npy");
+  app.add_flag("--stream", options.streams, "Takes one window at a time, as for live audio");
   app.add_option("audio", options.audio, "WAV, FLAC, Ogg or MP3, of any rate and channels; by default a sample")
       ->type_name("FILE");
   CLI11_PARSE(app, argc, argv);

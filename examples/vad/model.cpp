@@ -4,7 +4,6 @@ namespace vad {
 
 using tenon::Tensor;
 
-constexpr int kContext = 64;
 constexpr int kBins = 129;
 constexpr std::array kStrides{1, 2, 2, 1};
 

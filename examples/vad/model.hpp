@@ -11,6 +11,8 @@ namespace vad {
 
 inline constexpr int kSampleRate = 16000;
 inline constexpr int kWindow = 512;
+inline constexpr int kContext = 64;  ///< The samples before a window that the model also sees.
+inline constexpr int kUnits = 128;
 
 /// Silero's voice activity detector, version 6, for 16 kHz.
 class Model {

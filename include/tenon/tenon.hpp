@@ -5,6 +5,7 @@
 #include <tenon/access.hpp>
 #include <tenon/backends.hpp>
 #include <tenon/compare.hpp>
+#include <tenon/compile.hpp>
 #include <tenon/creation.hpp>
 #include <tenon/debug.hpp>
 #include <tenon/device.hpp>

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -57,7 +58,28 @@ class Queue final : public backend::Queue {
  public:
   void push(std::function<void()> work) {
     const std::scoped_lock lock(mutex);
-    work_->pending.push_back(std::move(work));
+    (captured_ != nullptr ? *captured_ : work_->pending).push_back(std::move(work));
+  }
+
+  /// The graph takes the latest task that is ready each time, which is as far from the given order as it may go.
+  [[nodiscard]] std::unique_ptr<backend::Graph> capture(std::span<const std::vector<std::size_t>> after,
+                                                        const std::function<void(std::size_t)>& queueTask) override {
+    std::vector<std::deque<std::function<void()>>> tasks(after.size());
+    const std::shared_ptr<void> ending(nullptr, [this](void* /*nothing*/) { captured_ = nullptr; });
+    for (std::size_t i = 0; i < tasks.size(); ++i) {
+      captured_ = &tasks[i];
+      queueTask(i);
+    }
+    auto graph = std::make_unique<Graph>(work_);
+    std::vector<bool> isTaken(tasks.size());
+    const auto taken = [&](std::size_t i) { return isTaken[i]; };
+    for (std::size_t left = tasks.size(); left > 0; --left) {
+      std::size_t i = tasks.size() - 1;
+      while (isTaken[i] || !std::ranges::all_of(after[i], taken)) --i;
+      isTaken[i] = true;
+      graph->all.insert(graph->all.end(), tasks[i].begin(), tasks[i].end());
+    }
+    return graph;
   }
 
   [[nodiscard]] std::shared_ptr<backend::Marker> mark() override {
@@ -75,11 +97,27 @@ class Queue final : public backend::Queue {
   }
 
  private:
+  struct Graph final : backend::Graph {
+    explicit Graph(std::shared_ptr<Work> owner) : work(std::move(owner)) {}
+
+    bool launch(backend::Queue& queue) override {
+      auto& mine = static_cast<Queue&>(queue);
+      if (mine.work_ != work) return false;
+      for (const auto& task : all) mine.push(task);
+      return true;
+    }
+
+    std::shared_ptr<Work> work;
+    std::vector<std::function<void()>> all;
+  };
+
   std::shared_ptr<Work> work_ = std::make_shared<Work>();
+  std::deque<std::function<void()>>* captured_ = nullptr;
 };
 
 class Backend final : public backend::Backend {
  public:
+  [[nodiscard]] Traits traits() const override { return {.captures = true}; }
   [[nodiscard]] int deviceCount() const override { return 2; }
   [[nodiscard]] std::string describe(int /*device*/) const override { return "a stand-in for a GPU"; }
 

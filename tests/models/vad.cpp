@@ -2,12 +2,12 @@
 
 #include "support/tensors.hpp"
 #include "vad/audio.hpp"
-#include "vad/model.hpp"
+#include "vad/stream.hpp"
 
 namespace tenon::test {
 namespace {
 
-TEST_CASE("the voice detector gives Silero's probabilities, whole and window by window", "[vad]") {
+TEST_CASE("the voice detector gives Silero's probabilities, whole, window by window and compiled", "[vad]") {
   const char* data = std::getenv("TENON_TEST_DATA");
   if (data == nullptr) SKIP("TENON_TEST_DATA is not set");
   const auto folder = std::filesystem::path(data) / "silero";
@@ -25,6 +25,12 @@ TEST_CASE("the voice detector gives Silero's probabilities, whole and window by 
     pieces.push_back(model(samples.slice(0, {first, first + vad::kWindow}), state));
   }
   expectClose(concat(pieces), expected, 1e-5);
+
+  vad::Stream stream(model, device());
+  std::vector<float> streamed;
+  vad::readAudio(folder / "speech.wav", vad::kSampleRate, vad::kWindow,
+                 [&](auto window) { streamed.push_back(stream(window)); });
+  expectClose(tensor(streamed, like()), expected, 1e-5);
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ std::string describe(DTypes dtypes) {
 
 int main() {
   static_cast<void>(tenon::Device("cuda,cpu"));
-  const std::set<std::string> notOps{"backend", "cudaInterop", "exchange", "hostCopy", "packRnn"};
+  const std::set<std::string> notOps{"backend", "cudaInterop", "exchange", "fuse", "hostCopy", "packRnn"};
   std::map<std::string, std::map<std::string, DTypes>> slots;
   for (const auto& entry : tenon::registry::committedEntries()) {
     if (!notOps.contains(entry.slot)) slots[entry.slot][entry.backend].set(entry.key);

@@ -89,10 +89,40 @@ TEST_CASE("the C API's ops pass their arguments on") {
   expect(call(tenon_average_pool, x, Ints{2}.data(), 1, &windows), averagePool(a, 2, {2, padding, 1, true, false}));
   expect(call(tenon_max_pool, x, Ints{3}.data(), 1, nullptr), maxPool(a, 3));
 
-  tenon_generator generator{7, 0};
-  expect(call(tenon_uniform, &generator, Ints{4}.data(), 1, 2, 3, TENON_FLOAT32, nullptr),
+  tenon_generator* generator = nullptr;
+  REQUIRE(tenon_generator_create(7, 0, &generator) == TENON_OK);
+  expect(call(tenon_uniform, generator, Ints{4}.data(), 1, 2, 3, TENON_FLOAT32, nullptr),
          Generator(7).uniform({4}, 2, 3));
-  CHECK(generator.position == 2);
+  std::uint64_t position = 0;
+  CHECK(tenon_generator_position(generator, &position) == TENON_OK);
+  CHECK(position == 2);
+  tenon_generator_free(generator);
+}
+
+TEST_CASE("the C API compiles a function, and passes on its failure") {
+  struct Counts {
+    int runs = 0;
+    bool reads = true;
+  } counts;
+  const tenon_function square = [](void* context, const tenon_tensor* const* inputs, tenon_tensor** results) {
+    auto& [runs, reads] = *static_cast<Counts*>(context);
+    ++runs;
+    float value = 0;
+    return reads ? tenon_copy_cast_to_host(inputs[0], &value, TENON_FLOAT32, 1, 0)
+                 : tenon_matmul(inputs[0], inputs[0], results);
+  };
+  tenon_compiled* f = nullptr;
+  REQUIRE(tenon_compile(square, &counts, 1, 1, &f) == TENON_OK);
+  const Handle x(make({{1, 2}, {3, 4}}));
+  const std::array<tenon_tensor*, 1> handles{x};
+  CHECK(tenon_compiled_call(f, handles.data(), Handle().place()) == TENON_VALUE_ERROR);
+  CHECK(std::string(tenon_last_error()).starts_with("copyCastTo"));
+  counts.reads = false;
+  expectValues(call(tenon_compiled_call, f, handles.data()), {{7, 10}, {15, 22}});
+  CHECK(tenon_compiled_call_into(f, handles.data(), handles.data()) == TENON_OK);
+  expectValues(call(tenon_compiled_call, f, handles.data()), {{199, 290}, {435, 634}});
+  CHECK(counts.runs == 2);
+  tenon_compiled_free(f);
 }
 
 TEST_CASE("the C API runs an LSTM on a stream") {

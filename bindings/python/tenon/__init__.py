@@ -2,6 +2,7 @@
 
 from ._arrays import asarray as asarray
 from ._arrays import from_dlpack as from_dlpack
+from ._compile import compile as compile
 from ._core import *  # noqa: F403
 from ._core import _version
 from ._dtypes import DType as DType

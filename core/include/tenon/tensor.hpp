@@ -84,6 +84,8 @@ class TENON_API Tensor {
   [[nodiscard]] std::int64_t capacity() const;
   [[nodiscard]] bool isContiguous(Order order = Order::RowMajor) const noexcept { return layout_.isContiguous(order); }
   [[nodiscard]] bool sharesStorage(const Tensor& other) const noexcept { return defined() && impl_ == other.impl_; }
+  /// Whether no other tensor shares this one's storage.
+  [[nodiscard]] bool isSoleView() const noexcept { return impl_.use_count() == 1; }
 
   // copyCast: the only way that data changes dtype or device
 
@@ -110,7 +112,7 @@ class TENON_API Tensor {
   template <Element T>
   [[nodiscard]] std::vector<T> toVector() const {
     std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(static_cast<std::size_t>(size()));
-    copyCastTo(values.data(), kDTypeOf<T>, size());
+    fetch("toVector", values.data(), kDTypeOf<T>);
     if constexpr (std::is_same_v<T, bool>) {
       return {values.begin(), values.end()};
     } else {
@@ -123,7 +125,7 @@ class TENON_API Tensor {
   [[nodiscard]] T item() const {
     requireSize("item", 1);
     T value{};
-    copyCastTo(&value, kDTypeOf<T>, 1);
+    fetch("item", &value, kDTypeOf<T>);
     return value;
   }
 
@@ -191,6 +193,7 @@ class TENON_API Tensor {
   }
   [[noreturn]] static void throwUndefined();
   void requireSize(const char* op, std::int64_t count) const;
+  void fetch(const char* op, void* destination, DType dtype) const;
 
   std::shared_ptr<TensorImpl> impl_;
   detail::DeviceState* device_ = nullptr;

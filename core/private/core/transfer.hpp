@@ -25,6 +25,10 @@ struct End {
   }
 };
 
+/// The same walk as a backend gets it: simplified, and forward through the first operand from `offsets` on.
+using OrientedLoop = backend::Pieces<2>::Piece;
+[[nodiscard]] OrientedLoop oriented(const backend::Loop<2>& loop);
+
 /// Takes a validated copy to the backend that can do it. One end at least is a tensor, the ends do not overlap,
 /// and the loop, whose first operand is `to`, is not empty.
 void transfer(const End& to, const End& from, const backend::Loop<2>& loop);

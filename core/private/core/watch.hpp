@@ -13,8 +13,11 @@
 
 namespace tenon::detail {
 
-/// The bits of `watchers`.
-enum Watcher : unsigned { kTrace = 1, kCheck = 2 };
+/// The bits of `watchers`. From `kRecording` up, they count the threads that record.
+enum Watcher : unsigned { kTrace = 1, kCheck = 2, kRecording = 4 };
+
+/// Whether the trace, or check mode, applies to this thread's next op.
+[[nodiscard]] bool isOn(Watcher watcher) noexcept;
 
 void setWatcher(Watcher watcher, bool on) noexcept;
 
@@ -23,6 +26,9 @@ void watchAsEnvironmentSays();
 
 /// Runs `launch`, which makes the copy, under the aids that are on.
 void watchCopy(const End& to, const End& from, const backend::Loop<2>& loop, const std::function<void()>& launch);
+
+/// Runs `launch`, and adds it to the trace if there is one.
+bool watchByTrace(const Call& call, const std::function<bool()>& launch);
 
 /// An op in words, for the trace and for messages.
 struct OpRecord {

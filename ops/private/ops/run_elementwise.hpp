@@ -24,12 +24,11 @@ Tensor runElementwise(const ElementwiseOp& op, std::span<Operand> inputs, Out ou
 
 template <class Op>
 Tensor run(std::array<Operand, Op::kArity> inputs, Out out) {
-  using Sample = std::conditional_t<Op::kDomain == kernels::Domain::Floats, float, int>;
   static constexpr ElementwiseOp kOp{Op::name,
                                      Op::kDomain,
                                      Op::kConditions,
                                      Op::kParameters,
-                                     std::is_same_v<kernels::ResultOf<Op, Sample>, Bool>,
+                                     kernels::kGivesBool<Op>,
                                      [](DType dtype, Tensor& result, std::span<const Operand> operands) {
                                        backend::dispatch<Op>(dtype, result, operands);
                                      }};

@@ -2,7 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <span>
+#include <string_view>
+#include <utility>
 
 #include <tenon/operand.hpp>
 
@@ -15,7 +18,13 @@ struct RowFunction {
   DType resultType;
 };
 
-/// Runs it over operands of any strides and dtypes.
+/// Every op's, by its name and input type. Filled while the library loads.
+[[nodiscard]] inline std::map<std::pair<std::string_view, DType>, RowFunction>& rowFunctions() {
+  static auto& all = *new std::map<std::pair<std::string_view, DType>, RowFunction>;
+  return all;
+}
+
+/// Runs one over operands of any strides and dtypes.
 void map(RowFunction row, Tensor& out, std::span<const Operand> inputs);
 
 }  // namespace tenon::cpu

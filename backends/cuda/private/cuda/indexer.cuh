@@ -1,30 +1,13 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
 
 #include <tenon/backend/loop.hpp>
 
+#include "cuda/divisor.hpp"
+
 namespace tenon::cuda {
-
-/// Divides numbers below 2^31 by a multiplication and a shift (Granlund and Montgomery, 1994).
-struct Divisor {
-  Divisor() = default;
-  explicit Divisor(std::int64_t divisor)
-      : value(static_cast<std::uint32_t>(divisor)),
-        shift(std::bit_width(value - 1)),
-        multiplier(static_cast<std::uint32_t>((((std::uint64_t{1} << shift) - value) << 32) / value + 1)) {}
-
-  __device__ std::uint32_t divide(std::uint32_t n) const { return (__umulhi(n, multiplier) + n) >> shift; }
-
-  std::uint32_t value;
-  std::uint32_t shift;
-  std::uint32_t multiplier;
-};
-
-/// The most steps in a loop that an Indexer takes.
-inline constexpr std::int64_t kMostSteps = std::int64_t{1} << 30;
 
 /// `Loop::offsetsAt` for the GPU, for the first `N` operands of a loop of at most `Rank` axes.
 template <std::size_t N, int Rank = 6>

@@ -38,12 +38,17 @@ class Queue final : public backend::Queue {
   [[nodiscard]] bool isIdle() override;
   void synchronize() override;
   void reportFault() override;
+  [[nodiscard]] std::unique_ptr<backend::Graph> capture(std::span<const std::vector<std::size_t>> after,
+                                                        const std::function<void(std::size_t)>& queueTask) override;
 
   [[nodiscard]] int device() const noexcept { return device_; }
-  [[nodiscard]] cudaStream_t stream() const noexcept { return stream_; }
   [[nodiscard]] int multiprocessors() const noexcept { return multiprocessors_; }
 
   // Between `enter` and `leave`
+
+  /// Where kernels queue their work.
+  [[nodiscard]] cudaStream_t stream() const noexcept { return target_; }
+  [[nodiscard]] bool isCapturing() const noexcept { return target_ != stream_; }
 
   [[nodiscard]] Fault* fault();
 
@@ -63,11 +68,15 @@ class Queue final : public backend::Queue {
   int multiprocessors_ = 0;
   OwnedStream owned_;
   cudaStream_t stream_;
+  cudaStream_t target_ = stream_;
   std::unique_ptr<Locals> locals_;
   std::atomic<Fault*> fault_ = nullptr;
   int depth_ = 0;
   std::optional<DeviceScope> scope_;
 };
+
+/// Waits for every library's work on a device.
+void drain(int device) noexcept;
 
 [[nodiscard]] inline Queue& queueOf(const Context& context) { return context.queue<Queue>(); }
 [[nodiscard]] inline cudaStream_t streamOf(const Context& context) { return queueOf(context).stream(); }

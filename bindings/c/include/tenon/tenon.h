@@ -23,7 +23,9 @@ extern "C" {
 typedef struct tenon_tensor tenon_tensor;
 typedef struct tenon_stream tenon_stream;
 typedef struct tenon_file tenon_file;
+typedef struct tenon_generator tenon_generator;
 typedef struct tenon_rnn tenon_rnn;
+typedef struct tenon_compiled tenon_compiled;
 struct DLManagedTensorVersioned;
 
 /* Errors */
@@ -295,11 +297,9 @@ enum { TENON_PAD_CONSTANT, TENON_PAD_REFLECT, TENON_PAD_EDGE };
 tenon_status tenon_pad(const tenon_tensor* x, const int64_t* before, const int64_t* after, size_t count, int32_t mode,
                        double value, tenon_tensor** result);
 
-/** A draw moves `position` on. */
-typedef struct tenon_generator {
-  uint64_t seed;
-  uint64_t position;
-} tenon_generator;
+tenon_status tenon_generator_create(uint64_t seed, uint64_t position, tenon_generator** result);
+void tenon_generator_free(tenon_generator* generator);
+tenon_status tenon_generator_position(const tenon_generator* generator, uint64_t* position);
 
 tenon_status tenon_uniform(tenon_generator* generator, const int64_t* shape, size_t rank, double low, double high,
                            tenon_dtype dtype, const char* device, tenon_tensor** result);
@@ -393,6 +393,23 @@ void tenon_rnn_free(tenon_rnn* rnn);
 tenon_status tenon_rnn_run(const tenon_rnn* rnn, const tenon_tensor* x, const tenon_tensor* hidden,
                            const tenon_tensor* cell, const int64_t* lengths, size_t count, tenon_tensor** output,
                            tenon_tensor** next_hidden, tenon_tensor** next_cell);
+
+/* Compiled functions */
+
+/** It leaves a new handle in each place of `results`, which Tenon frees, and frees every other handle that it makes.
+ * If it returns a failure, the call that ran it fails with that status and the thread's last message. */
+typedef tenon_status (*tenon_function)(void* context, const tenon_tensor* const* inputs, tenon_tensor** results);
+
+/** `context` may be null, and must last as long as the result. */
+tenon_status tenon_compile(tenon_function function, void* context, size_t input_count, size_t result_count,
+                           tenon_compiled** result);
+void tenon_compiled_free(tenon_compiled* compiled);
+
+/** The arrays have the lengths that `tenon_compile` was given. */
+tenon_status tenon_compiled_call(const tenon_compiled* compiled, const tenon_tensor* const* inputs,
+                                 tenon_tensor** results);
+tenon_status tenon_compiled_call_into(const tenon_compiled* compiled, const tenon_tensor* const* inputs,
+                                      tenon_tensor* const* outputs);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,6 +49,17 @@ class TENON_API Marker {
   virtual void synchronize() const = 0;
 };
 
+class Queue;
+
+/// Work that was captured once, and is queued as a whole. It may be destroyed while launches are under way.
+class TENON_API Graph {
+ public:
+  virtual ~Graph() = default;
+
+  /// Called between `enter` and `leave`. False, with nothing queued, if this graph cannot run on that queue.
+  virtual bool launch(Queue& queue) = 0;
+};
+
 /// The backend's side of a Stream: work runs in the order in which it was queued.
 /// One thread at a time queues work, between `enter` and `leave`. Any thread may call the rest, at any time.
 class TENON_API Queue {
@@ -67,6 +80,13 @@ class TENON_API Queue {
 
   /// Throws, once, a fault that finished work found in its input. Called after each of the application's waits.
   virtual void reportFault() {}
+
+  /// For a backend with the trait `captures`. Calls `queueTask(i)` for each task in turn, and keeps the work that it
+  /// queues instead of running it. In the graph, task `i` waits only for the earlier tasks that `after[i]` lists.
+  [[nodiscard]] virtual std::unique_ptr<Graph> capture(std::span<const std::vector<std::size_t>> /*after*/,
+                                                       const std::function<void(std::size_t)>& /*queueTask*/) {
+    return nullptr;
+  }
 };
 
 /// A backend's devices and their raw memory. Tenon caches allocations and orders their use.
@@ -75,6 +95,7 @@ class TENON_API Backend {
   struct Traits {
     bool hostMemory = false;  ///< The host can address the memory, and kernels have finished when they return.
     std::string_view base{};  ///< A backend over the same memory whose kernels stand in for missing ones.
+    bool captures = false;    ///< Its queues have `capture`.
   };
 
   virtual ~Backend() = default;

@@ -25,6 +25,8 @@ class Uses {
     bool writes;
   };
 
+  static constexpr std::size_t kMost = 16;
+
   Uses() noexcept {}  // NOLINT(modernize-use-equals-default): spares zeroing the array.
 
   void add(Use use) { uses_.at(count_++) = use; }
@@ -55,7 +57,7 @@ class Uses {
   [[nodiscard]] TENON_API Device commonDevice(std::string_view op) const;
 
  private:
-  std::array<Use, 16> uses_;
+  std::array<Use, kMost> uses_;
   std::size_t count_ = 0;
 };
 
@@ -64,7 +66,7 @@ class Uses {
 class TENON_API Context {
  public:
   /// `uses` must outlive the context.
-  Context(Device device, const Uses& uses);
+  Context(Device device, std::span<const Uses::Use> uses);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -89,7 +91,7 @@ class TENON_API Context {
   Tensor& hold(const Tensor& tensor, bool writes);
 
   Device device_;
-  const Uses& uses_;
+  std::span<const Uses::Use> uses_;
   detail::StreamState* stream_;
   Queue* queue_ = nullptr;
   std::forward_list<std::pair<Tensor, bool>> held_;

@@ -24,11 +24,9 @@ bool dispatchTo(std::string_view op, const registry::Table& kernels, Otherwise o
   Uses uses;
   (uses.add(arguments), ...);
   const Device device = uses.commonDevice(op);
-  const auto kernelOf = [&](registry::BackendId backend) {
-    return registry::at<bool(Context&, Parameters...)>(kernels, backend, dtype);
-  };
+  using Signature = bool(Context&, Parameters...);
   const auto run = [&](registry::BackendId backend) {
-    auto* const kernel = kernelOf(backend);
+    auto* const kernel = registry::at<Signature>(kernels, backend, dtype);
     if (kernel == nullptr) return false;
     const auto launch = [&] {
       Context context(device, uses);
@@ -37,8 +35,8 @@ bool dispatchTo(std::string_view op, const registry::Table& kernels, Otherwise o
     if (!detail::isWatching()) [[likely]] {
       return launch();
     }
-    detail::Rerun<Parameters...> rerun(kernelOf(detail::referenceId()), arguments...);
-    return detail::watch({op, dtype, backend, uses}, launch, rerun);
+    detail::SavedCallOf<Signature> saved(kernel, arguments...);
+    return detail::watch({op, dtype, backend, uses}, launch, saved, kernels);
   };
 
   if (run(backendId(device))) return true;

@@ -47,6 +47,13 @@ class TENON_API Storage {
   void useAllocator(Allocator& allocator) noexcept;
   void useOutsideMemory(std::byte* data, bool readOnly, std::function<void()> deleter);
 
+  /// Stands for memory whose uses the caller orders. Unlike the two above, it may be called again.
+  void standFor(std::byte* data) noexcept {
+    allocator_ = nullptr;
+    asynchronous_ = false;
+    data_.store(data, std::memory_order_release);
+  }
+
   /// Null until first use.
   [[nodiscard]] std::byte* data() const noexcept { return data_.load(std::memory_order_acquire); }
   [[nodiscard]] bool isReadOnly() const noexcept { return readOnly_; }

@@ -54,4 +54,8 @@ TENON_HOST_DEVICE auto applyTo(const F& operand) {
 template <class Op, class T>
 using ResultOf = decltype(applyTo<Op>(std::declval<T (&)(std::size_t)>()));
 
+template <class Op>
+inline constexpr bool kGivesBool =
+    std::is_same_v<ResultOf<Op, std::conditional_t<Op::kDomain == Domain::Floats, float, int>>, Bool>;
+
 }  // namespace tenon::kernels

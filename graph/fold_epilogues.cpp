@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include <tenon/kernels/conv.hpp>
+#include <tenon/kernels/elementwise.hpp>
+#include <tenon/kernels/matmul.hpp>
+
+#include "graph/passes.hpp"
+
+namespace tenon::graph {
+namespace {
+
+using backend::Loop;
+using kernels::Epilogue;
+
+constexpr std::array kActivations{
+    std::pair{kernels::Relu::name, Activation::Relu},         std::pair{kernels::Gelu::name, Activation::Gelu},
+    std::pair{kernels::GeluTanh::name, Activation::GeluTanh}, std::pair{kernels::Silu::name, Activation::Silu},
+    std::pair{kernels::Sigmoid::name, Activation::Sigmoid},   std::pair{kernels::Tanh::name, Activation::Tanh}};
+
+/// A product or a convolution, taken apart.
+struct Producer {
+  Epilogue epilogue;
+  int featureAxis;
+  std::function<Step(Tensor out, const Epilogue&)> remake;  ///< The call is null if the backend has no kernel.
+};
+
+template <class Slot, class... Arguments>
+Step makeStep(Tensor& out, const Arguments&... arguments) {
+  auto* const kernel = registry::find<Slot>(backend::backendId(out.device()), out.dtype());
+  if (kernel == nullptr) return {};
+  return {Slot::name, out.dtype(),
+          std::make_unique<detail::SavedCallOf<typename Slot::Signature>>(kernel, out, arguments...)};
+}
+
+template <class Slot>
+std::optional<Producer> asProduct(const Step& step) {
+  const auto* const arguments = step.argumentsOf<Slot>();
+  if (arguments == nullptr) return std::nullopt;
+  Epilogue epilogue;
+  if constexpr (std::is_same_v<Slot, kernels::Linear>) epilogue = std::get<Epilogue>(*arguments);
+  return Producer{epilogue, 2, [=](Tensor out, const Epilogue& longer) {
+                    return makeStep<kernels::Linear>(out, std::get<1>(*arguments), std::get<2>(*arguments), longer);
+                  }};
+}
+
+template <class Slot>
+std::optional<Producer> asConvolution(const Step& step) {
+  const auto* const arguments = step.argumentsOf<Slot>();
+  if (arguments == nullptr) return std::nullopt;
+  return Producer{std::get<Epilogue>(*arguments), 1, [=](Tensor out, const Epilogue& longer) {
+                    const auto& [oldOut, x, weight, windows, groups, oldEpilogue] = *arguments;
+                    return makeStep<Slot>(out, x, weight, windows, groups, longer);
+                  }};
+}
+
+std::optional<Producer> asProducer(const Step& step) {
+  for (const auto as : {asProduct<kernels::Matmul>, asProduct<kernels::Linear>, asConvolution<kernels::Conv>,
+                        asConvolution<kernels::ConvTranspose>}) {
+    if (auto producer = as(step)) return producer;
+  }
+  return std::nullopt;
+}
+
+/// How `other` moves while `result` is walked in the order of its memory.
+Loop<2> walk(const Tensor& result, const Layout& other) {
+  return Loop<2>{result.shape(), {result.strides(), backend::broadcastStrides(other, result.rank())}}.simplify();
+}
+
+bool isInStep(const Tensor& result, const Tensor& other) {
+  return walk(result, other.layout()).strides[1] == Strides{1};
+}
+
+/// The epilogue that also does what `next` does to `sums`, if there is one.
+std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, const Step& next) {
+  Epilogue epilogue = producer.epilogue;
+  const Tensor& result = next.out();
+  const auto isSums = [&](const auto& use) {
+    return !use.writes && use.tensor->sharesStorage(sums) && fillsStorage(*use.tensor) && isInStep(result, *use.tensor);
+  };
+  const auto hasDType = [&](const auto& use) { return use.tensor->dtype() == sums.dtype(); };
+  if (epilogue.activation != Activation::None || next.dtype != sums.dtype() ||
+      !std::ranges::all_of(next.uses(), hasDType) || !fillsStorage(result) || result.size() != sums.size() ||
+      std::ranges::count_if(next.uses(), isSums) != 1) {
+    return std::nullopt;
+  }
+  for (const auto& [name, activation] : kActivations) {
+    if (next.op == name) return Epilogue{epilogue.bias, activation, epilogue.residual};
+  }
+  if (next.op != kernels::Add::name || std::ranges::distance(next.uses()) != 3) return std::nullopt;
+
+  const Tensor& term = *next.uses().begin()[isSums(next.uses().begin()[1]) ? 2 : 1].tensor;
+  Layout features{sums.shape(), Strides::filled(sums.rank(), 0)};
+  features.strides[producer.featureAxis] = 1;
+  const Loop<2> given = walk(result, term.layout());
+  if (const Loop<2> ofBias = walk(sums, features);
+      !epilogue.bias && given.shape == ofBias.shape && given.strides == ofBias.strides) {
+    epilogue.bias = term.withLayout({{sums.size(producer.featureAxis)}, {1}, term.layout().offset});
+  } else if (!epilogue.residual && isInStep(result, term)) {
+    epilogue.residual = term.withLayout({sums.shape(), sums.strides(), term.layout().offset});
+  } else {
+    return std::nullopt;
+  }
+  return epilogue;
+}
+
+/// A kernel says whether it takes a call only when it is run, so this runs it, into memory of its own.
+bool isTaken(const Recording& recording, const Step& step) {
+  const auto trial = step.call->clone();
+  trial->replaceTensors([&](const Tensor& view) {
+    const Buffer& buffer = recording.bufferOf(view);
+    if (buffer.role == Buffer::Role::Captured && !buffer.isWritten) return buffer.captured.withLayout(view.layout());
+    Tensor zeros = storageLike(view);
+    zeros.fill(0);
+    return zeros.withLayout(view.layout());
+  });
+  backend::Context context(recording.device, trial->uses);
+  return trial->run(context);
+}
+
+class Folder {
+ public:
+  explicit Folder(Recording& recording) : recording_(recording), steps_(recording.steps), users_(recording.users()) {}
+
+  /// The folded step takes the place of the later of the two, by when its residual is there.
+  void foldIntoNextUser(std::size_t index) {
+    const auto producer = asProducer(steps_[index]);
+    if (!producer) return;
+    const Tensor& sums = steps_[index].out();
+    const std::vector<std::size_t>& users = users_[recording_.indexOf(sums)];
+    if (users.back() == index || !fillsStorage(sums)) return;
+    const std::size_t next = *std::ranges::upper_bound(users, index);
+    const Tensor& result = steps_[next].out();
+    const bool isLastUse = recording_.bufferOf(sums).role == Buffer::Role::Temporary && next == users.back();
+    if (!isLastUse && !result.sharesStorage(sums)) return;
+
+    const auto epilogue = extended(*producer, sums, steps_[next]);
+    if (!epilogue) return;
+    Step folded = producer->remake(result.withLayout(sums.layout()), *epilogue);
+    if (!folded.call || !mayMove(steps_[index], index, next)) return;
+    const auto clashes = [&](const auto& use) {
+      return !use.writes && (use.tensor->sharesStorage(result) || use.tensor->sharesStorage(sums));
+    };
+    if (std::ranges::any_of(folded.uses(), clashes) || !isTaken(recording_, folded)) return;
+    steps_[next] = std::move(folded);
+    steps_[index].call.reset();
+    for (const auto& use : steps_[next].uses()) {
+      std::vector<std::size_t>& list = users_[recording_.indexOf(*use.tensor)];
+      if (const auto place = std::ranges::lower_bound(list, next); place == list.end() || *place != next)
+        list.insert(place, next);
+    }
+  }
+
+ private:
+  /// Whether no step between the two places writes to what `step` uses.
+  [[nodiscard]] bool mayMove(const Step& step, std::size_t from, std::size_t to) const {
+    for (const auto& use : step.uses()) {
+      const std::vector<std::size_t>& users = users_[recording_.indexOf(*use.tensor)];
+      const auto overwrites = [&](const auto& other) {
+        return other.writes && other.tensor->sharesStorage(*use.tensor);
+      };
+      for (auto user = std::ranges::upper_bound(users, from); user != users.end() && *user < to; ++user) {
+        if (steps_[*user].call && std::ranges::any_of(steps_[*user].uses(), overwrites)) return false;
+      }
+    }
+    return true;
+  }
+
+  Recording& recording_;
+  std::vector<Step>& steps_;
+  std::vector<std::vector<std::size_t>> users_;
+};
+
+}  // namespace
+
+void foldEpilogues(Recording& recording) {
+  Folder folder(recording);
+  for (std::size_t i = 0; i < recording.steps.size(); ++i) folder.foldIntoNextUser(i);
+  std::erase_if(recording.steps, [](const Step& step) { return !step.call; });
+}
+
+}  // namespace tenon::graph

@@ -1,0 +1,21 @@
+install_headers('include/tenon/compile.hpp', subdir: 'tenon')
+
+graph_headers = declare_dependency(include_directories: 'include', dependencies: ops_headers)
+
+library_parts += static_library(
+  'graph',
+  'branches.cpp',
+  'compile.cpp',
+  'dead_steps.cpp',
+  'fold_epilogues.cpp',
+  'fuse_elementwise.cpp',
+  'fused_step.cpp',
+  'plan.cpp',
+  'plan_memory.cpp',
+  'record.cpp',
+  'recording.cpp',
+  'replay.cpp',
+  include_directories: 'private',
+  dependencies: [graph_headers, core_dep],
+  kwargs: plain_part,
+)

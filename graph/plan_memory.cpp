@@ -1,0 +1,78 @@
+#include <algorithm>
+
+#include "core/scratch.hpp"
+#include "graph/passes.hpp"
+
+namespace tenon::graph {
+namespace {
+
+using Clock = Branches::Clock;
+
+/// Memory that temporaries take in turn. It grows to the largest of them.
+struct Block {
+  std::int64_t bytes = 0;
+  Clock freed{};
+  std::int64_t offset = 0;
+};
+
+class Blocks {
+ public:
+  /// The smallest free block that is large enough or, failing that, the largest.
+  std::size_t take(std::int64_t bytes, const Clock& now) {
+    const auto misfit = [&](std::size_t i) {
+      return std::tuple(!now.covers(all[i].freed), all[i].bytes < bytes, std::abs(all[i].bytes - bytes));
+    };
+    const auto best = std::ranges::min_element(free_, {}, misfit);
+    std::size_t index = all.size();
+    if (best != free_.end() && now.covers(all[*best].freed)) {
+      index = *best;
+      free_.erase(best);
+    } else {
+      all.emplace_back();
+    }
+    all[index].bytes = std::max(all[index].bytes, bytes);
+    return index;
+  }
+
+  void release(std::size_t index) { free_.push_back(index); }
+
+  std::vector<Block> all;
+
+ private:
+  std::vector<std::size_t> free_;
+};
+
+}  // namespace
+
+MemoryPlan planMemory(const Recording& recording, const Branches& branches) {
+  constexpr std::int64_t kAlignment = detail::ScratchScope::kAlignment;
+  const auto users = recording.users();
+  std::vector<std::vector<std::size_t>> starting(recording.steps.size());
+  std::vector<std::vector<std::size_t>> ending(recording.steps.size());
+  for (std::size_t buffer = 0; buffer < users.size(); ++buffer) {
+    if (recording.buffers()[buffer].role != Buffer::Role::Temporary || users[buffer].empty()) continue;
+    starting[users[buffer].front()].push_back(buffer);
+    ending[users[buffer].back()].push_back(buffer);
+  }
+
+  Blocks blocks;
+  std::unordered_map<std::size_t, std::size_t> homes;
+  for (std::size_t step = 0; step < recording.steps.size(); ++step) {
+    for (const std::size_t buffer : starting[step]) {
+      const Tensor& standIn = recording.buffers()[buffer].standIn;
+      homes[buffer] = blocks.take(backend::ceilDiv(standIn.size() * itemSize(standIn.dtype()), kAlignment) * kAlignment,
+                                  branches.done[step]);
+    }
+    for (const std::size_t buffer : ending[step]) {
+      for (const std::size_t user : users[buffer]) blocks.all[homes[buffer]].freed.join(branches.done[user]);
+      blocks.release(homes[buffer]);
+    }
+  }
+
+  MemoryPlan plan{std::vector<std::int64_t>(users.size())};
+  for (Block& block : blocks.all) block.offset = std::exchange(plan.bytes, plan.bytes + block.bytes);
+  for (const auto [buffer, home] : homes) plan.offsets[buffer] = blocks.all[home].offset;
+  return plan;
+}
+
+}  // namespace tenon::graph

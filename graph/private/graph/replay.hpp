@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "graph/plan.hpp"
+
+namespace tenon::graph {
+
+/// A plan with memory to run in, for one call at a time.
+class Replay {
+ public:
+  explicit Replay(const Plan& plan);
+
+  /// The inputs suit the plan, and the outputs have the results' shapes and dtypes.
+  void run(std::span<const Tensor> outputs, std::span<const Tensor> inputs);
+
+ private:
+  /// Where an input or a result meets the caller's tensor.
+  struct Port {
+    const Tensor* standIn;
+    bool isWritten;
+    Tensor home;  ///< The replay's own copy, for when the caller's memory will not do. It is allocated on first use.
+    const Tensor* bound = nullptr;
+  };
+
+  [[nodiscard]] bool mayWriteDirectly(std::size_t index, std::span<const Tensor> outputs,
+                                      std::span<const Tensor> inputs) const;
+  void bindBuffers();
+  void runStep(std::size_t index);
+  [[nodiscard]] bool launchGraph(backend::Queue& queue);
+  void growScratch(backend::Context& context);
+
+  const Plan& plan_;
+  std::vector<Tensor> storages_;  // One for each buffer. They stand for memory, and own none.
+  std::vector<std::unique_ptr<detail::SavedCall>> calls_;
+  std::vector<Port> ports_;  // The inputs, then the results.
+  Tensor temporaries_;
+  std::array<Tensor, Branches::kMost> scratch_;  // For what kernels allocate.
+  std::array<std::int64_t, Branches::kMost> scratchWanted_{};
+  std::vector<backend::Uses::Use> uses_;
+  std::unique_ptr<backend::Graph> graph_;
+  bool isBound_ = false;
+  bool isWarm_ = false;  // Libraries make their plans at the first run, which is best not captured.
+  bool mayCapture_;
+};
+
+}  // namespace tenon::graph

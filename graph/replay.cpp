@@ -1,0 +1,155 @@
+#include "graph/replay.hpp"
+
+#include <algorithm>
+
+#include "core/checks.hpp"
+#include "core/fail.hpp"
+#include "core/scratch.hpp"
+#include "core/watch.hpp"
+
+namespace tenon::graph {
+namespace {
+
+using Role = Buffer::Role;
+
+/// Kernels that want more allocate it at every call.
+constexpr std::int64_t kMostScratchBytes = std::int64_t{1} << 30;
+
+/// A GPU library may decline a call that it took while recording, if an operand is less aligned than it was.
+bool isAligned(const Tensor& x) {
+  const auto base = reinterpret_cast<std::int64_t>(x.impl().storage().data());
+  return x.device().isHost() || (base + x.layout().offset * itemSize(x.dtype())) % 32 == 0;
+}
+
+/// The elements of `x`, each once.
+Tensor withoutRepeats(const Tensor& x) {
+  if (!x.layout().overlapsItself()) return x;
+  const auto [first, last] = x.layout().span();
+  return x.withLayout({{last - first + 1}, {1}, first});
+}
+
+}  // namespace
+
+Replay::Replay(const Plan& plan)
+    : plan_(plan), temporaries_({plan.memory.bytes}, DType::UInt8, plan.recording.device), mayCapture_(plan.usesGraph) {
+  const Recording& recording = plan.recording;
+  for (const Buffer& buffer : recording.buffers()) storages_.push_back(storageLike(buffer.standIn));
+  for (const Step& step : recording.steps) {
+    calls_.emplace_back(step.call->clone())->replaceTensors([&](const Tensor& view) {
+      return storages_[recording.indexOf(view)].withLayout(view.layout());
+    });
+  }
+  for (const std::vector<Tensor>* side : {&recording.inputs, &recording.results}) {
+    for (const Tensor& standIn : *side) {
+      const Buffer& buffer = recording.bufferOf(standIn);
+      ports_.push_back({&standIn, buffer.isWritten || buffer.role == Role::Result,
+                        storageLike(standIn).withLayout(standIn.layout())});
+    }
+  }
+  scratch_.fill(temporaries_.slice(0, {.stop = 0}));
+}
+
+void Replay::run(std::span<const Tensor> outputs, std::span<const Tensor> inputs) {
+  const bool asGraph = mayCapture_ && !detail::isWatching();
+  uses_ = plan_.captured;
+  uses_.push_back({&temporaries_, true});
+  for (const Tensor& memory : scratch_) uses_.push_back({&memory, true});
+  for (std::size_t i = 0; i < ports_.size(); ++i) {
+    Port& port = ports_[i];
+    const bool isInput = i < inputs.size();
+    const Tensor& given = isInput ? inputs[i] : outputs[i - inputs.size()];
+    const bool isDirect =
+        !asGraph && isAligned(given) && (isInput || mayWriteDirectly(i - inputs.size(), outputs, inputs));
+    port.bound = isDirect ? &given : &port.home;
+    uses_.push_back({port.bound, port.isWritten});
+    if (isInput && !isDirect) withoutRepeats(port.home).copyCast(withoutRepeats(given));
+  }
+  {
+    backend::Context context(plan_.recording.device, uses_);
+    bindBuffers();
+    std::size_t step = 0;
+    for (; step < calls_.size() && plan_.recording.steps[step].isDraw; ++step) runStep(step);
+    if (!asGraph || !isWarm_ || !launchGraph(context.queue<backend::Queue>())) {
+      for (; step < calls_.size(); ++step) runStep(step);
+    }
+    isWarm_ = asGraph;
+    growScratch(context);
+  }
+  for (std::size_t i = 0; i < ports_.size(); ++i) {
+    const Port& port = ports_[i];
+    if (!port.isWritten || port.bound != &port.home) continue;
+    withoutRepeats(i < inputs.size() ? inputs[i] : outputs[i - inputs.size()]).copyCast(withoutRepeats(port.home));
+  }
+}
+
+bool Replay::mayWriteDirectly(std::size_t index, std::span<const Tensor> outputs,
+                              std::span<const Tensor> inputs) const {
+  const Tensor& output = outputs[index];
+  const auto overlaps = [&](const Tensor& other) { return &other != &output && mayOverlap(output, other); };
+  return liesAlike(output.layout(), plan_.recording.results[index].layout()) &&
+         std::ranges::none_of(outputs, overlaps) &&
+         std::ranges::none_of(inputs, [&](const Tensor& input) { return mayOverlap(output, input); }) &&
+         std::ranges::none_of(plan_.captured, [&](const auto& use) { return mayOverlap(output, *use.tensor); });
+}
+
+void Replay::bindBuffers() {
+  const Recording& recording = plan_.recording;
+  for (std::size_t i = 0; !isBound_ && i < storages_.size(); ++i) {
+    const Buffer& buffer = recording.buffers()[i];
+    storages_[i].impl().storage().standFor(buffer.role == Role::Captured
+                                               ? buffer.captured.impl().storage().data()
+                                               : backend::data(temporaries_) + plan_.memory.offsets[i]);
+  }
+  isBound_ = true;
+  for (const Port& port : ports_) {
+    std::byte* const start =
+        backend::data(*port.bound) - port.standIn->layout().offset * itemSize(port.standIn->dtype());
+    storages_[recording.indexOf(*port.standIn)].impl().storage().standFor(start);
+  }
+}
+
+void Replay::runStep(std::size_t index) {
+  const Device device = plan_.recording.device;
+  const Step& step = plan_.recording.steps[index];
+  const std::size_t branch = plan_.branches.branch[index];
+  const detail::ScratchScope scratch(
+      device, {backend::data(scratch_[branch]), static_cast<std::size_t>(scratch_[branch].size())});
+  const auto launch = [&] {
+    backend::Context context(device, {});
+    return calls_[index]->run(context);
+  };
+  const bool ran = detail::isWatching() && !step.isDraw
+                       ? detail::watchByTrace({step.op, step.dtype, backend::backendId(device), step.uses()}, launch)
+                       : launch();
+  if (!ran) fail<BackendError>(step.op, "the kernel declined a call that it took while recording");
+  scratchWanted_[branch] = std::max(scratchWanted_[branch], scratch.wanted());
+}
+
+bool Replay::launchGraph(backend::Queue& queue) {
+  if (graph_ && graph_->launch(queue)) return true;
+  try {
+    graph_ = queue.capture(plan_.branches.after, [&](std::size_t step) {
+      if (!plan_.recording.steps[step].isDraw) runStep(step);
+    });
+  } catch (const Error&) {  // A kernel waited for the device, say. None has run, and they can still run one by one.
+    graph_.reset();
+  }
+  // The graph would go on using any memory that a kernel took from the allocator.
+  if (!std::ranges::equal(scratchWanted_, scratch_, std::less_equal(), {}, [](const Tensor& x) { return x.size(); }))
+    graph_.reset();
+  mayCapture_ = graph_ && graph_->launch(queue);
+  return mayCapture_;
+}
+
+void Replay::growScratch(backend::Context& context) {
+  for (std::size_t branch = 0; branch < scratch_.size(); ++branch) {
+    const std::int64_t wanted = scratchWanted_[branch];
+    if (wanted <= scratch_[branch].size() || wanted > kMostScratchBytes) continue;
+    graph_.reset();
+    const Tensor larger = context.write(Tensor({wanted}, DType::UInt8, context.device()));
+    context.write(scratch_[branch]);  // It stays until the work that has just been queued is stamped on it.
+    scratch_[branch] = larger;
+  }
+}
+
+}  // namespace tenon::graph

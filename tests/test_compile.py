@@ -1,0 +1,82 @@
+import gc
+import weakref
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import tenon
+
+
+def test_a_function_is_recorded_once_and_gives_numpys_values(device):
+    runs = []
+
+    @tenon.compile
+    def f(a, b):
+        runs.append(a.shape)
+        return tenon.tanh(a * b + a) * 0.5 - b
+
+    def call(seed):
+        a, b = np.random.default_rng(seed).normal(size=(2, 3, 50)).astype("f4")
+        result = f(tenon.asarray(a, device=device), tenon.asarray(b, device=device))
+        np.testing.assert_allclose(result, np.tanh(a * b + a) * 0.5 - b, atol=1e-6)
+
+    call(0)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(call, range(40)))
+    assert runs == [(3, 50)]
+    assert f.__name__ == "f"
+
+
+@pytest.mark.parametrize("form", [tuple, list, namedtuple("Pair", "a b")._make])
+def test_results_keep_their_form_and_may_go_into_outputs(form):
+    step = tenon.compile(lambda a, b: form([b, a + b]))
+    state = step(tenon.asarray([0]), tenon.asarray([1]))
+    for _ in range(9):
+        assert step(*state, out=state) is state
+    assert type(step(*state)) is type(form([1, 2]))
+    assert [x.item() for x in state] == [55, 89]
+
+
+def test_a_generator_moves_on_and_a_captured_tensor_is_live():
+    random, total = tenon.Generator(1), tenon.zeros(3)
+
+    def add_noise():
+        nonlocal total
+        total += random.uniform(3)
+
+    f = tenon.compile(add_noise)
+    assert [f() for _ in range(4)] == [None] * 4
+    again = tenon.Generator(1)
+    assert total.tolist() == sum(again.uniform(3) for _ in range(4)).tolist()
+
+
+def test_errors_name_their_cause():
+    x = tenon.ones(2)
+    with pytest.raises(ValueError, match="item.*cannot be recorded"):
+        tenon.compile(lambda a: a if tenon.sum(a) > 0 else -a)(x)
+    with pytest.raises(BufferError, match="cannot be recorded"):
+        tenon.compile(lambda a: tenon.asarray(np.asarray(a)))(x)
+    with pytest.raises(TypeError, match="inputs must be tensors, not float"):
+        tenon.compile(lambda a, b: a * b)(x, 2.0)
+    with pytest.raises(TypeError, match="results must be tensors, not dict"):
+        tenon.compile(lambda a: {"a": a})(x)
+    with pytest.raises(ZeroDivisionError):
+        tenon.compile(lambda a: a + 1 // 0)(x)
+    assert (x + x).tolist() == [2, 2]
+
+
+def test_a_model_that_holds_its_compiled_method_is_collected():
+    class Model:
+        def __init__(self):
+            self.run = tenon.compile(self.forward)
+
+        def forward(self, x):
+            return x + 1
+
+    model = Model()
+    assert model.run(tenon.ones(1)).item() == 2
+    reference = weakref.ref(model)
+    del model
+    gc.collect()
+    assert reference() is None

@@ -1,0 +1,59 @@
+// What the passes make of a recording, as the trace of a replay shows it.
+
+#include "support/tensors.hpp"
+#include "support/trace.hpp"
+
+namespace tenon::test {
+namespace {
+
+using Names = std::vector<std::string>;
+using T = const Tensor&;
+
+Names replayed(Device device, const std::function<Tensor(T, T)>& function) {
+  const auto f = compile(function);
+  const Tensor x = ones({16, 16}, {.device = device});
+  static_cast<void>(f(x, x));
+  Names names;
+  for (const auto& event : traceOf([&] { static_cast<void>(f(x, x)); })) {
+    if (event["ph"] == "X") names.push_back(event["name"]);
+  }
+  return names;
+}
+
+TEST_CASE("a run of element-wise ops and casts is one step, unless the backend has no fusion") {
+  const auto run = [](T a, T b) { return (tanh(a * b + a[0]) * 0.5).to(Float16); };
+  CHECK(replayed("cpu", run) == Names{"fused"});
+  CHECK(replayed("mock", run) == Names{"multiply", "add", "tanh", "multiply", "copyCast"});
+}
+
+TEST_CASE("runs are fused across other work, and where they meet") {
+  CHECK(replayed("cpu", [](T a, T b) {
+          const Tensor left = a * b;
+          const Tensor right = exp(b);
+          return (left + right) / sqrt(sum(a, {0}) + 1);
+        }) == Names{"sum", "fused", "fused"});
+}
+
+TEST_CASE("work whose result is never used is dropped") {
+  CHECK(replayed("cpu", [](T a, T b) { return static_cast<void>(sum(matmul(a, b))), softmax(a); }) == Names{"softmax"});
+}
+
+TEST_CASE("a bias, a residual and an activation are folded as far as the kernel takes them") {
+  const auto layer = [](T a, T b) { return relu(matmul(a, b) + b[0] + a); };
+  CHECK(replayed("reference", layer) == Names{"linear"});
+  CHECK(replayed("cpu", layer) == Names{"linear", "relu"});
+  CHECK(replayed("mock", layer) == Names{"matmul", "add", "add", "relu"});
+  CHECK(replayed("reference", [](T a, T b) {
+          return silu(conv(a.unsqueeze(0), b.unsqueeze(2)) + b[0].unsqueeze(1) + a);
+        }) == Names{"conv"});
+}
+
+TEST_CASE("the recording that has gone longest without a call makes room") {
+  std::vector<std::int64_t> recorded;
+  const auto f = compile([&](T x) { return recorded.push_back(x.size()), x + 1; }, {.capacity = 2});
+  for (const int size : {1, 2, 1, 3, 1, 2}) static_cast<void>(f(zeros({size})));
+  CHECK(recorded == std::vector<std::int64_t>{1, 2, 3, 2});
+}
+
+}  // namespace
+}  // namespace tenon::test
