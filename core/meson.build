@@ -18,6 +18,7 @@ library_parts += static_library(
   'creation.cpp',
   'device.cpp',
   'dtype.cpp',
+  'frozen.cpp',
   'layout.cpp',
   'memory.cpp',
   'print.cpp',

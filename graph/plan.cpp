@@ -48,7 +48,8 @@ bool Plan::suits(std::span<const Tensor> inputs) const {
     if (std::ranges::any_of(captured, meetsCaptured)) return false;
     if (isWritten && (input.impl().storage().isReadOnly() || std::ranges::any_of(inputs, meetsInput))) return false;
   }
-  return !capturedOverlap_;
+  const auto hasBeenFrozen = [](const auto& use) { return use.writes && use.tensor->impl().storage().isReadOnly(); };
+  return !capturedOverlap_ && std::ranges::none_of(captured, hasBeenFrozen);
 }
 
 }  // namespace tenon::graph

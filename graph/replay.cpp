@@ -33,7 +33,10 @@ Tensor withoutRepeats(const Tensor& x) {
 Replay::Replay(const Plan& plan)
     : plan_(plan), temporaries_({plan.memory.bytes}, DType::UInt8, plan.recording.device), mayCapture_(plan.usesGraph) {
   const Recording& recording = plan.recording;
-  for (const Buffer& buffer : recording.buffers()) storages_.push_back(storageLike(buffer.standIn));
+  for (const Buffer& buffer : recording.buffers()) {
+    detail::Storage& storage = storages_.emplace_back(storageLike(buffer.standIn)).impl().storage();
+    if (buffer.role == Role::Captured) storage.forms = buffer.captured.impl().storage().forms;
+  }
   for (const Step& step : recording.steps) {
     calls_.emplace_back(step.call->clone())->replaceTensors([&](const Tensor& view) {
       return storages_[recording.indexOf(view)].withLayout(view.layout());

@@ -19,6 +19,7 @@ if highway_dep.found()
     'copy.cpp',
     'elementwise.cpp',
     'fused.cpp',
+    'index.cpp',
     'map.cpp',
     'matmul.cpp',
     'normalize.cpp',
@@ -36,7 +37,7 @@ else
   cpu_sources += 'untuned.cpp'
 endif
 if has_onednn
-  cpu_sources += ['onednn.cpp', 'onednn_conv.cpp', 'onednn_matmul.cpp']
+  cpu_sources += ['few_rows.cpp', 'onednn.cpp', 'onednn_conv.cpp', 'onednn_matmul.cpp']
   cpu_deps += [onednn_dep, openmp_dep]
   cpu_args += '-DTENON_HAS_ONEDNN'
 endif

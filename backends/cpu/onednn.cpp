@@ -5,6 +5,7 @@
 #include <mutex>
 #include <string_view>
 
+#include <tenon/backend/frozen.hpp>
 #include <tenon/error.hpp>
 #include <tenon/threads.hpp>
 
@@ -21,6 +22,14 @@ std::optional<dnnl::algorithm> algorithmOf(Activation activation) {
     case Activation::Tanh: return dnnl::algorithm::eltwise_tanh;
     default: return std::nullopt;
   }
+}
+
+backend::PlanKey keyOf(const dnnl::memory::desc& arrangement) {
+  backend::PlanKey key{static_cast<std::int64_t>(arrangement.get_size()), arrangement.get_inner_nblks()};
+  for (const auto& values : {arrangement.get_strides(), arrangement.get_inner_blks(), arrangement.get_inner_idxs()}) {
+    key.insert(key.end(), values.begin(), values.end());
+  }
+  return key;
 }
 
 /// Calls `f`, and turns oneDNN's exceptions into Tenon's.
@@ -108,9 +117,15 @@ void Call::bind(int argument, const Tensor& tensor) {
     const dnnl::memory::desc wanted = plan_.description.query_md(dnnl::query::exec_arg_md, argument);
     dnnl::memory memory(describe(tensor), engine(), backend::data(tensor));
     if (argument != DNNL_ARG_DST && memory.get_desc() != wanted) {
-      dnnl::memory arranged(wanted, engine(), context_.workspace(static_cast<std::int64_t>(wanted.get_size())));
-      dnnl::reorder(memory, arranged).execute(dnnl::stream(engine()), memory, arranged);
-      memory = arranged;
+      const auto arrange = [&] {
+        const Tensor bytes = context_.temporary({static_cast<std::int64_t>(wanted.get_size())}, DType::UInt8);
+        dnnl::memory arranged(wanted, engine(), backend::data(bytes));
+        dnnl::reorder(memory, arranged).execute(dnnl::stream(engine()), memory, arranged);
+        return bytes;
+      };
+      const Tensor bytes =
+          backend::isFrozen(tensor) ? context_.read(backend::formOf(tensor, keyOf(wanted), arrange)) : arrange();
+      memory = dnnl::memory(wanted, engine(), backend::data(bytes));
     }
     arguments_.emplace(argument, std::move(memory));
   });

@@ -1,5 +1,6 @@
 #include <tenon/kernels/conv.hpp>
 
+#include "cpu/few_rows.hpp"
 #include "cpu/onednn.hpp"
 
 namespace tenon::cpu {
@@ -36,8 +37,11 @@ Tensor arrangedWeight(const Tensor& weight, std::int64_t groups, bool transposed
   Shape shape = weight.shape();
   shape[0] /= groups;
   shape.insert(0, groups);
-  const Tensor dense = weight.contiguous();
-  Tensor grouped = dense.withLayout({shape, Layout::dense(shape).strides, dense.layout().offset});
+  const bool isLast = !weight.isContiguous() && liesChannelsLast(weight);
+  const Tensor dense = isLast ? weight : weight.contiguous();
+  Strides strides = isLast ? channelsLast(weight).strides : Layout::dense(weight.shape()).strides;
+  strides.insert(0, strides[0] * shape[1]);
+  Tensor grouped = dense.withLayout({shape, strides, dense.layout().offset});
   if (transposed) grouped = grouped.transpose(1, 2);
   return groups == 1 ? grouped[0] : grouped;
 }
@@ -47,6 +51,7 @@ template <bool Transposed>
 bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
           std::int64_t groups, const kernels::Epilogue& epilogue) {
   const auto& [bias, activation, residual] = epilogue;
+  if (!Transposed && groups == 1 && convolveFewPlaces(out, x, weight, windows, epilogue)) return true;
   if (!onednn::fuses(activation) || (residual && !liesChannelsLast(out))) return false;
   backend::PlanKey key{static_cast<std::int64_t>(dnnl::primitive::kind::convolution), Transposed, groups};
   onednn::extend(key, epilogue);

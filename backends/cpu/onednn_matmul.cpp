@@ -1,7 +1,9 @@
 #include "cpu/onednn_matmul.hpp"
 
+#include <tenon/backend/frozen.hpp>
 #include <tenon/kernels/matmul.hpp>
 
+#include "cpu/few_rows.hpp"
 #include "cpu/onednn.hpp"
 
 namespace tenon::cpu {
@@ -28,16 +30,21 @@ bool multiplyAtOnce(Context& context, Tensor& out, const Tensor& a, const Tensor
   }
   const Tensor offsets = bias ? bias->view({1, 1, -1}) : Tensor();
   backend::PlanKey key{static_cast<std::int64_t>(dnnl::primitive::kind::matmul)};
+  const bool packs = backend::isFrozen(right) && right.size(0) == 1;
+  key.push_back(packs ? 1 : 0);
   onednn::extend(key, epilogue);
   onednn::extend(key, left);
   onednn::extend(key, right);
 
   onednn::Call call(context, out.size() * a.size(2));
   const bool planned = call.plan(std::move(key), [&]() -> dnnl::primitive_desc {
+    const dnnl::memory::desc given = onednn::describe(right);
+    const dnnl::memory::desc weights =
+        packs ? dnnl::memory::desc(given.get_dims(), given.get_data_type(), dnnl::memory::format_tag::any) : given;
     return dnnl::matmul::primitive_desc(
-        onednn::engine(), onednn::describe(left), onednn::describe(right),
-        bias ? onednn::describe(offsets) : dnnl::memory::desc(), onednn::describe(out),
-        onednn::attributes(activation, residual ? onednn::describe(out) : dnnl::memory::desc()), /*allow_empty=*/true);
+        onednn::engine(), onednn::describe(left), weights, bias ? onednn::describe(offsets) : dnnl::memory::desc(),
+        onednn::describe(out), onednn::attributes(activation, residual ? onednn::describe(out) : dnnl::memory::desc()),
+        /*allow_empty=*/true);
   });
   if (!planned) return false;
   call.bind(DNNL_ARG_SRC, left);
@@ -51,6 +58,7 @@ bool multiplyAtOnce(Context& context, Tensor& out, const Tensor& a, const Tensor
 
 /// oneDNN refuses a batch whose matrices interleave. Large ones are worth a call each.
 bool multiply(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
+  if (multiplyFewRows(out, a, b, epilogue)) return true;
   if (!onednn::fuses(epilogue.activation)) return false;
   if (multiplyAtOnce(context, out, a, b, epilogue)) return true;
   if (out.size(0) == 1 || epilogue.residual || out.size(1) * out.size(2) * a.size(2) < (1 << 20)) return false;
@@ -82,7 +90,7 @@ const Registrar<kernels::Linear> registrar(kName, {DType::Float32, DType::Float1
 }  // namespace
 
 bool multiplyByOneDnn(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
-  return multiplyByVector(context, out, a, b) || multiply(context, out, a, b, {});
+  return multiplyFewRows(out, a, b, {}) || multiplyByVector(context, out, a, b) || multiply(context, out, a, b, {});
 }
 
 }  // namespace tenon::cpu

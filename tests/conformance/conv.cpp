@@ -46,6 +46,21 @@ TEST_CASE("convolutions of a network's sizes agree with the reference", "[layers
   }
 }
 
+TEST_CASE("a few places, and frozen weights, give the same convolution", "[layers][conv]") {
+  const int length = GENERATE(4, 7, 40);
+  const int channels = GENERATE(1, 19);
+  const bool channelsLast = GENERATE(false, true);
+  CAPTURE(length, channels, channelsLast);
+  const auto laidOut = [&](const Tensor& x) { return channelsLast ? x.transpose().clone().transpose() : x; };
+  Tensor weight = laidOut(sample({21, channels, 3}, Float32, 1));
+  weight.freeze();
+  for (int call = 0; call < 2; ++call) {
+    expectAsReference(
+        {laidOut(sample({1, channels, length}, Float32, 1)), weight, sample({21})},
+        [](const Inputs& x) { return conv(x[0], x[1], {x[2], 2, 2, 2, 1, Activation::Relu}); }, 10);
+  }
+}
+
 TEST_CASE("conv pads unevenly, and does not flip its kernel", "[layers][conv][hard]") {
   const Tensor x = make({{{1, 2, 3, 4}}});
   const Tensor pair = make({{{1, 10}}});

@@ -5,6 +5,22 @@ namespace {
 
 Tensor product(const Inputs& in) { return matmul(in[0], in[1]); }
 
+TEST_CASE("a few rows, and frozen weights, give the same products", "[matmul]") {
+  const int rows = GENERATE(1, 2, 3, 4, 5, 70);
+  const int depth = GENERATE(1, 16, 75);
+  CAPTURE(rows, depth);
+  const Inputs in{sample({rows, depth}, Float32, 1), sample({2, 67, depth}, Float32, 1), sample({67})};
+  Tensor frozen = in[1].clone();
+  frozen.freeze();
+  for (const Tensor& weights : {in[1], frozen, frozen}) {
+    for (const Tensor& weight : {weights[0], weights[1], weights[1].view({depth, 67}).transpose()}) {
+      expectAsReference(
+          {in[0], weight, in[2]}, [](const Inputs& x) { return linear(x[0], x[1], {x[2], Activation::Relu}); }, 10);
+    }
+  }
+  expectError(ErrorCode::Value, {"read-only"}, doing([&] { frozen[0].fill(0); }));
+}
+
 TEST_CASE("matmul and linear give PyTorch's values", "[matmul]") {
   const Tensor x = stored("any/x");
   expectClose(matmul(x.unsqueeze(1), x.slice(0, {.stop = 2}).transpose()), stored("any/matmul"), 1e-14);

@@ -140,6 +140,10 @@ class TENON_API Tensor {
 
   void fill(Scalar value);
 
+  /// Makes the storage read-only for good, in every view. A backend may then keep weights in the order that its kernels
+  /// like, which costs as much memory again. Call it before other threads use the tensor.
+  void freeze();
+
   /// Takes a new shape, and keeps the leading elements in row-major order; new ones are unspecified.
   /// A contiguous tensor keeps its storage when it shrinks, or when it is the only view and has the capacity.
   /// Otherwise it moves to new storage. Other views are never affected.

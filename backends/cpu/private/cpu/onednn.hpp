@@ -47,7 +47,7 @@ class Call {
   /// modest in scratch space.
   [[nodiscard]] bool plan(backend::PlanKey key, const std::function<dnnl::primitive_desc()>& design);
 
-  /// An input is first brought into the layout that the primitive chose.
+  /// An input is first brought into the layout that the primitive chose, once for all if it is frozen.
   void bind(int argument, const Tensor& tensor);
 
   void run();

@@ -14,6 +14,7 @@ namespace tenon::detail {
 
 class Allocator;
 class StreamState;
+struct Forms;
 
 /// A place in a stream's work: a stream counts the ops that it is given.
 struct Stamp {
@@ -70,6 +71,10 @@ class TENON_API Storage {
 
   /// Notes a use that has been queued, after `acquire` on the same stream.
   void stamp(Stamp use, bool writes) noexcept;
+
+  void makeReadOnly() noexcept { readOnly_ = true; }
+
+  std::shared_ptr<Forms> forms;  ///< Null unless the storage is frozen.
 
  private:
   void allocateAndOrder(StreamState* stream, bool writes);
