@@ -21,6 +21,7 @@ dependencies:
   - nlohmann_json
   - libzip>=1.10
   - dlpack>=1.1
+  - libprotobuf
   # Python package
   - nanobind=2.12 # The committed stub is as this version writes it.
   - meson-python
@@ -38,6 +39,7 @@ dependencies:
   - hypothesis
   - safetensors
   - ml_dtypes
+  - onnx=1.21 # For its node tests.
   # Lint
   - clang-tools=22
   - clang-22 # For its built-in headers, which clang-tidy needs.

@@ -50,6 +50,7 @@ tenon_dep = declare_dependency(
 )
 meson.override_dependency('tenon', tenon_dep)
 
+subdir('onnx')
 subdir('tools')
 subdir('backends/cuda')
 # As in an installation, the modules and the conformance suite are in folders beside libtenon.
@@ -58,7 +59,7 @@ foreach link, folder : {'tenon-backends': 'backends/cuda', 'tenon-conformance': 
   links += custom_target(output: link, command: ['ln', '-sfn', folder, '@OUTPUT@'], build_by_default: true)
 endforeach
 modules += links
-alias_target('library', libtenon)
+alias_target('library', libtenon, has_onnx ? libtenon_onnx : [])
 alias_target('modules', modules)
 
 subdir('bindings/python')
@@ -75,6 +76,7 @@ summary(
     'Safetensors (nlohmann_json)': json_dep.found(),
     'npz (libzip)': zip_dep.found(),
     'DLPack': has_dlpack,
+    'ONNX (protobuf)': has_onnx,
     'CUDA module': has_cuda,
     'Layers on cuDNN': has_cudnn,
     'The tenon command': has_cli,

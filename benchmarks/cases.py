@@ -89,6 +89,10 @@ ROWS: dict[str, list[Case]] = {
     "N3": [Case("lstm", "cuda", (100, 1 << batch, 1, 1 << units)) for units in range(5, 11) for batch in range(7)],
     "G1": [Case("chain", "cuda", (16384, 16384), limit="copy"), Case("chain", "cpu", (16384, 16384))],
     "G2": [Case("odometry", "cuda", (1, 10, 100))],
+    # The shape is the batch, and an image's side or a text's length.
+    "X1": [Case("silero", "cpu", (1, 576), threads=1)],
+    "X2": [Case("resnet18", "cuda", (batch, 224), "float16") for batch in (1, 64)],
+    "X3": [Case(op, "cpu", (1, size), threads=n) for op, size in (("resnet18", 224), ("minilm", 128)) for n in TEAMS],
     "F1": [Case("load", "cuda", (128, 8 * M), "float16")],
     "P1": [Case("pythonAdd", "cuda", (256,)), Case("pythonAdd", "cpu", (256,), threads=1)],
     "S1": [Case("startUp", "cpu", (2, 3), has_peer=False)],

@@ -50,7 +50,7 @@ def summary(row: str, results: list[Result]) -> str:
 
 def table(results: Results) -> str:
     """In a longer row, cases with no peer count in the summary alone."""
-    lines = ["| Row | Case | Tenon | PyTorch | Speed-up | Speed, of the limit |", "| --- " * 6 + "|"]
+    lines = ["| Row | Case | Tenon | Peer | Speed-up | Speed, of the limit |", "| --- " * 6 + "|"]
     for row, cases in sorted(results.items()):
         lines += [line(row, result) for result in cases if result.peer_seconds or len(cases) == 1]
         if len(cases) > 2:

@@ -1,4 +1,4 @@
-"""Times Tenon beside PyTorch and the hardware's limit, case by case, and prints a table."""
+"""Times Tenon beside its peer and the hardware's limit, case by case, and prints a table."""
 
 import argparse
 import dataclasses
@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
+import onnx_cases
 import peer
 import report
 import torch
@@ -25,7 +26,8 @@ class Tenon:
         # Both sides use PyTorch's cuDNN, cuBLAS and CUDA runtime.
         libraries = [str(path) for path in (Path(torch.__file__).parents[1] / "nvidia").glob("*/lib")]
         search = os.pathsep.join(filter(None, [*libraries, os.environ.get("LD_LIBRARY_PATH")]))
-        self.environment = {**os.environ, "LD_LIBRARY_PATH": search}
+        package = str(program.parents[1] / "bindings" / "python")
+        self.environment = {**os.environ, "LD_LIBRARY_PATH": search, "PYTHONPATH": package}
         self.program = program
         self.files = {"weights": str(weights), "folder": str(folder)}
         pipe = subprocess.PIPE
@@ -49,8 +51,7 @@ class Tenon:
     def from_python(self, case: Case) -> float:
         script = str(Path(__file__).with_name("from_python.py"))
         command = [sys.executable, script, case.op, case.device, self.files["folder"], *map(str, case.shape)]
-        package = {"PYTHONPATH": str(self.program.parents[1] / "bindings" / "python")}
-        return float(subprocess.check_output(command, env={**self.environment, **package}))
+        return float(subprocess.check_output(command, env=self.environment))
 
     def start_up(self, device: str) -> float:
         """The whole life of a small program's process."""
@@ -123,6 +124,8 @@ def main() -> None:
 
         def measure(case: Case) -> report.Result:
             """The sides take turns where the host's speed matters, since that drifts."""
+            if case.op in onnx_cases.OPS:
+                return report.Result(case.name, *onnx_cases.measure(case, folder, tenon.environment), "", 0, machine)
             ours, theirs, bounds = [], [], []
             for _ in range(1 if case.limit == "copy" or case.op in ("lstm", "load", "chain", "odometry") else 3):
                 ours.append(tenon.measure(case))
@@ -131,6 +134,9 @@ def main() -> None:
             return report.Result(case.name, median(ours), median(theirs), case.limit, median(bounds), machine)
 
         for row in options.rows:
+            if row == "X1" and not onnx_cases.silero():
+                print("X1: skipped, since TENON_TEST_DATA is not set", file=sys.stderr)
+                continue
             cases = [case for case in ROWS[row] if case.device == "cpu" or torch.cuda.is_available()]
             print(
                 f"{row}: {len(cases)} cases; {len(ROWS[row]) - len(cases)} skipped for want of a GPU", file=sys.stderr

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <tenon/dtype.hpp>
 
@@ -14,6 +15,18 @@ void listBackends(bool asJson);
 
 /// False if some tensor could not be loaded.
 [[nodiscard]] bool show(const std::filesystem::path& path);
+
+void showModel(const std::filesystem::path& path);
+
+struct ModelRun {
+  std::filesystem::path model;
+  std::string device = "cpu";
+  std::vector<std::string> inputs;  ///< Each is NAME=FILE.
+  std::filesystem::path output;
+  int repeats = 0;
+};
+
+void runModel(const ModelRun& job);
 
 struct Conversion {
   std::filesystem::path input;

@@ -1,3 +1,5 @@
+#include <strings.h>
+
 #include <cstdio>
 #include <exception>
 #include <memory>
@@ -33,12 +35,31 @@ void addConform(CLI::App& app) {
 }
 
 void addShow(CLI::App& app) {
-  CLI::App* const command = app.add_subcommand("show", "List a file's tensors, with their range, mean and NaNs");
+  CLI::App* const command =
+      app.add_subcommand("show", "List a file's tensors, or what an ONNX model takes, gives and uses");
   const CLI::Option* const file =
-      command->add_option("FILE", "npy, npz, safetensors, or an index of shards")->required();
+      command->add_option("FILE", "npy, npz, safetensors, an index of shards, or ONNX")->required();
   command->callback([=] {
-    if (!tenon::cli::show(file->as<std::string>())) throw CLI::RuntimeError(kFailure);
+    const std::filesystem::path path = file->as<std::string>();
+    if (strcasecmp(path.extension().c_str(), ".onnx") == 0) return tenon::cli::showModel(path);
+    if (!tenon::cli::show(path)) throw CLI::RuntimeError(kFailure);
   });
+}
+
+void addRun(CLI::App& app) {
+  CLI::App* const command = app.add_subcommand("run", "Run an ONNX model, and summarise its outputs");
+  const auto job = std::make_shared<tenon::cli::ModelRun>();
+  const auto hasName = [](const std::string& text) {
+    return text.find('=') == std::string::npos ? "it must be NAME=FILE.npy" : "";
+  };
+  command->add_option("MODEL", job->model, "An ONNX file")->required();
+  command->add_option("--backend", job->device, "The device that runs it")->capture_default_str();
+  command->add_option("--input", job->inputs, "An input; give one for each")
+      ->type_name("NAME=FILE.npy")
+      ->check(hasName);
+  command->add_option("--output", job->output, "Saves the outputs under their names")->type_name("FILE.npz");
+  command->add_option("--repeat", job->repeats, "Reports the latency of this many runs")->check(CLI::PositiveNumber);
+  command->callback([job] { tenon::cli::runModel(*job); });
 }
 
 void addConvert(CLI::App& app) {
@@ -74,6 +95,7 @@ int main(int argc, char** argv) try {
   addConform(app);
   addShow(app);
   addConvert(app);
+  addRun(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::RuntimeError&) {

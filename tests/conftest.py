@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build"
+BUILD = ROOT / "build" if (ROOT / "dev").exists() else ROOT  # A bundle is laid out as a build folder is.
 
 
 def pytest_addoption(parser):

@@ -70,10 +70,11 @@ suites += executable(
   'unit/device.cpp',
   'unit/files.cpp',
   'unit/mock.cpp',
+  'unit/onnx.cpp',
   'unit/passes.cpp',
   'unit/print.cpp',
   'unit/promotion.cpp',
-  dependencies: [suite_dep, cuda_headers],
+  dependencies: [suite_dep, cuda_headers, onnx_dep],
   cpp_pch: 'support/precompiled.hpp',
   kwargs: quick,
 )

@@ -1,4 +1,4 @@
-"""The slow checks of `./dev release-check`. Each builds Tenon anew, in another way."""
+"""The slow checks of `./dev release-check`. They build Tenon anew in other ways, and set it beside its peers."""
 
 import re
 import shutil
@@ -87,6 +87,10 @@ def test_the_wheel_runs_on_its_own_libraries(tmp_path):
     needed = {name for binary in binaries for name in bare(TOOLS / "patchelf", "--print-needed", binary).split()}
     for name in needed - {binary.name for binary in binaries}:
         assert re.match(r"lib(c|m|dl|rt|pthread|cu\w+)\.so|ld-linux", name)
+
+
+def test_onnx_models_match_their_peers():
+    succeed(ROOT / ".cache/peers/bin/pytest", ROOT / "tests/onnx_peers.py", PYTHONPATH=ROOT / "benchmarks")
 
 
 def test_pip_builds_it_from_git(tmp_path):

@@ -36,6 +36,17 @@ def test_the_first_program_builds_against_a_moved_installation(prefix, tmp_path,
     assert str(ROOT) not in bare("ldd", program)
 
 
+def test_a_program_links_the_onnx_library(prefix, tmp_path):
+    source = tmp_path / "main.cpp"
+    source.write_text(
+        "#include <iostream>\n#include <tenon/onnx.hpp>\n"
+        'int main() { std::cout << tenon::onnx::describe({"x", tenon::DType::Int8}); }\n'
+    )
+    flags = bare(TOOLS / "pkg-config", "--cflags", "--libs", "tenon-onnx", PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig")
+    bare(COMPILER, source, *flags.split(), "-o", tmp_path / "program")
+    assert bare(tmp_path / "program") == "int8"
+
+
 def test_the_library_is_small_and_exports_only_its_api(prefix):
     library = prefix / "lib" / "libtenon.so"
     assert library.stat().st_size < 8e6

@@ -6,6 +6,15 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-ltenon'],
   extra_cflags: '-std=c++20',
 )
+if has_onnx
+  import('pkgconfig').generate(
+    name: 'Tenon ONNX',
+    filebase: 'tenon-onnx',
+    description: 'Runs ONNX models on Tenon',
+    libraries: ['-L${libdir}', '-ltenon-onnx'],
+    requires: 'tenon',
+  )
+endif
 
 foreach name : ['tenon-config', 'tenon-config-version']
   configure_file(

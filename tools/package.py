@@ -46,6 +46,7 @@ def place(binary: Path, folder: Path, lib: Path) -> None:
 
 def place_runtime(lib: Path, build: Path = BUILD) -> None:
     place(build / "libtenon.so.0", lib, lib)
+    place(build / "onnx" / "libtenon-onnx.so.0", lib, lib)
     for module in (build / "tenon-backends").glob("*.so"):
         place(module, lib / "tenon-backends", lib)
 
@@ -106,7 +107,7 @@ def wheel() -> None:
         place_runtime(lib, build)
         place(build / EXTENSION, tree / "tenon", lib)
         make_private(
-            [tree / "tenon" / EXTENSION.name, lib / "libtenon.so.0", *lib.glob("tenon-backends/*")], lib / VENDORED
+            [tree / "tenon" / EXTENSION.name, *lib.glob("*.so.0"), *lib.glob("tenon-backends/*")], lib / VENDORED
         )
         output_of("wheel", "pack", tree, "--dest-dir", stage / "unpacked")
         name = output_of("wheel", "tags", "--platform-tag", PLATFORM, next(stage.glob("unpacked/*.whl"))).strip()
@@ -129,7 +130,9 @@ def bundle() -> None:
                     place(file, tree / folder, tree / "lib")
         shutil.copytree(ROOT / EXTENSION.parent, tree / EXTENSION.parent)
         place(BUILD / EXTENSION, tree / EXTENSION.parent, tree / "lib")
-        shutil.copy(ROOT / "tests" / "cuda" / "exchange.py", tree / "tests")
+        for script in ("cuda/exchange.py", "conftest.py", "onnx_support.py", "onnx_peers.py", "test_onnx_nodes.py"):
+            shutil.copy(ROOT / "tests" / script, tree / "tests")
+        shutil.copytree(next(ENVIRONMENT.glob("lib/python3*/site-packages/onnx/backend/test/data/node")), tree / "node")
         for script in (ROOT / "benchmarks").glob("*.py"):
             shutil.copy(script, tree / "benchmarks")
         shutil.copy(ROOT / "tools" / "bundle_run", tree / "run")

@@ -51,15 +51,7 @@ tenon_status tenon_file_load(const tenon_file* file, const char* name, tenon_dty
 }
 
 tenon_status tenon_save(const char* path, const char* const* names, const tenon_tensor* const* tensors, size_t count) {
-  return attempt([&] {
-    std::map<std::string, Tensor> all;
-    for (const char* name : list(names, count)) {
-      if (!all.emplace(required(name), of(required(tensors)[all.size()])).second) {
-        throw ValueError("save: the name '" + std::string(name) + "' occurs twice");
-      }
-    }
-    save(required(path), all);
-  });
+  return attempt([&] { save(required(path), byName("save", names, tensors, count)); });
 }
 
 tenon_status tenon_load_raw(const char* path, const int64_t* shape, size_t rank, tenon_dtype dtype, const char* device,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,7 +19,7 @@ struct tenon_tensor {
 /// Between C's arguments and C++'s. A handle is a struct around a `value`.
 namespace tenon::c {
 
-tenon_status noteCurrentException() noexcept;
+TENON_API tenon_status noteCurrentException() noexcept;
 
 template <class F>
 tenon_status attempt(const F& f) noexcept try {
@@ -72,6 +73,16 @@ inline std::vector<Tensor> tensors(const tenon_tensor* const* handles, std::size
   std::vector<Tensor> result;
   for (const tenon_tensor* handle : list(handles, count)) result.push_back(of(handle));
   return result;
+}
+
+inline std::map<std::string, Tensor> byName(const std::string& op, const char* const* names,
+                                            const tenon_tensor* const* handles, std::size_t count) {
+  std::map<std::string, Tensor> all;
+  for (const char* name : list(names, count)) {
+    if (!all.emplace(required(name), of(required(handles)[all.size()])).second)
+      throw ValueError(op + ": the name '" + name + "' occurs twice");
+  }
+  return all;
 }
 
 /// All or none.

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <filesystem>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -38,6 +40,10 @@ void bindOps(nb::module_& m);
 void bindLayers(nb::module_& m);
 void bindFiles(nb::module_& m);
 void bindCompile(nb::module_& m);
+void bindOnnx(nb::module_& m);
+
+/// Raises FileNotFoundError and its kin, as Python's own functions would.
+inline void requireExists(const std::filesystem::path& path) { nb::module_::import_("os").attr("stat")(path); }
 
 inline Device deviceNamed(const DeviceName& name) { return name ? Device(*name) : Device(); }
 

@@ -1,6 +1,5 @@
 #include <array>
 
-#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 
 #include "binding.hpp"
@@ -9,9 +8,6 @@ namespace tenon::python {
 namespace {
 
 using Path = std::filesystem::path;
-
-/// Raises FileNotFoundError and its kin, as Python's own functions would.
-void requireExists(const Path& path) { nb::module_::import_("os").attr("stat")(path); }
 
 LoadOptions loadOptions(const MaybeDType& dtype, const DeviceName& device) {
   const auto checkForInterrupt = [](std::int64_t /*bytes*/) {

@@ -2,7 +2,7 @@ python_package = []
 if get_option('python').disabled()
   subdir_done()
 endif
-assert(has_dlpack, 'The Python package needs dlpack.h')
+assert(has_dlpack and has_onnx, 'The Python package needs dlpack.h and protobuf')
 python = import('python').find_installation(pure: false)
 
 # nanobind ships as source, and is compiled into each extension.
@@ -22,6 +22,7 @@ python_sources = files(
   'layers.cpp',
   'module.cpp',
   'nanobind.cpp',
+  'onnx.cpp',
   'ops.cpp',
   'tensor.cpp',
 )

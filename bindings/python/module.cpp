@@ -80,6 +80,7 @@ NB_MODULE(_core, m) {            // NOLINT(performance-unnecessary-value-param, 
   bindLayers(m);
   bindFiles(m);
   bindCompile(m);
+  bindOnnx(m);
   bindRuntime(m);
 }
 

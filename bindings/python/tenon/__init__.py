@@ -1,5 +1,6 @@
 """Tenon: a small, fast tensor runtime whose backend is a string. Names and keywords follow the array API standard."""
 
+from . import onnx as onnx
 from ._arrays import asarray as asarray
 from ._arrays import from_dlpack as from_dlpack
 from ._compile import compile as compile

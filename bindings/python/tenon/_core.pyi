@@ -484,6 +484,26 @@ class _Recordings:
 
     def into(self, outputs: Sequence[Tensor], inputs: Sequence[Tensor]) -> None: ...
 
+class _Model:
+    """An ONNX model, from its path or its bytes. Threads may share it."""
+
+    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None) -> None:
+        """`folder` is where the external data of bytes is."""
+
+    @property
+    def device(self) -> str: ...
+
+    @property
+    def inputs(self) -> dict[str, str]: ...
+
+    @property
+    def outputs(self) -> dict[str, str]: ...
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Tensor]:
+        """
+        Takes arrays or tensors by name, and gives tensors on the model's device.
+        """
+
 def _version() -> str: ...
 
 def backends() -> list[str]:

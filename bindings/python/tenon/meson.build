@@ -2,7 +2,7 @@ python_package += python.extension_module(
   '_core',
   python_sources,
   cpp_args: nanobind_args,
-  dependencies: tenon_dep,
+  dependencies: onnx_dep,
   limited_api: '3.12',
   override_options: 'optimization=s',
   subdir: 'tenon',
@@ -10,7 +10,7 @@ python_package += python.extension_module(
 )
 
 # The copies make the build folder's package whole.
-foreach file : ['__init__.py', '_arrays.py', '_compile.py', '_core.pyi', '_dtypes.py', '_files.py', 'py.typed']
+foreach file : ['__init__.py', '_arrays.py', '_compile.py', '_core.pyi', '_dtypes.py', '_files.py', 'onnx.py', 'py.typed']
   python.install_sources(file, subdir: 'tenon')
   python_package += fs.copyfile(file)
 endforeach

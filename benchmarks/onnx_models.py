@@ -1,0 +1,77 @@
+"""Well-known networks in PyTorch, with seeded weights, and their export to ONNX."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+import torchvision
+import transformers
+
+
+@dataclasses.dataclass
+class Network:
+    module: Any
+    draw: Callable[[int, int], dict[str, torch.Tensor]]  # Inputs, for a batch and a length or an image's side.
+    dynamic_axes: tuple[int, ...]
+
+    def export(self, path: Path, dynamo: bool = False) -> Path:
+        inputs = self.draw(2, 64)
+        axes = {axis: f"axis{axis}" for axis in self.dynamic_axes}
+        dynamic = (
+            {"dynamic_shapes": [[axes] * len(inputs)]} if dynamo else {"dynamic_axes": dict.fromkeys(inputs, axes)}
+        )
+        names = {"input_names": list(inputs), "output_names": ["y"]}
+        torch.onnx.export(self.module, tuple(inputs.values()), path, dynamo=dynamo, verbose=False, **names, **dynamic)
+        return path
+
+
+class Forward(torch.nn.Module):  # type: ignore[misc]
+    def __init__(self, run: Callable[..., torch.Tensor], *parts: Any) -> None:
+        super().__init__()
+        self.run = run
+        self.parts = torch.nn.ModuleList(parts)
+        self.eval()
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self.run(*self.parts, *inputs)
+
+
+def classifier(module: Any, dtype: torch.dtype = torch.float32) -> Network:
+    def draw(batch: int, side: int) -> dict[str, torch.Tensor]:
+        return {"x": torch.randn(batch, 3, side, side).to(dtype)}
+
+    return Network(Forward(lambda net, x: net(x), module.to(dtype)), draw, (0, 2, 3))
+
+
+def seeded_classifier(name: str, dtype: torch.dtype = torch.float32) -> Network:
+    torch.manual_seed(0)
+    module = torchvision.models.get_model(name)
+    with torch.no_grad():  # Statistics of its own keep each layer's values near 1.
+        for norm in module.modules():
+            if isinstance(norm, torch.nn.BatchNorm2d):
+                norm.momentum = 1
+        module(torch.randn(8, 3, 64, 64))
+    return classifier(module, dtype)
+
+
+def tokens(batch: int, length: int) -> dict[str, torch.Tensor]:
+    ids = torch.randint(1000, (batch, length))
+    mask = (torch.arange(length) < length - 3 * torch.arange(batch)[:, None]).long()
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids % 2}
+
+
+def minilm() -> Network:
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
+    bert = transformers.BertModel(transformers.BertConfig(**sizes, attn_implementation="eager"), False)
+    return Network(Forward(lambda net, *inputs: net(*inputs)[0], bert), tokens, (0, 1))
+
+
+def tagger() -> Network:
+    torch.manual_seed(0)
+    nn = torch.nn
+    parts = nn.Embedding(1000, 32), nn.LSTM(32, 48, 2, batch_first=True, bidirectional=True), nn.Linear(96, 9)
+    module = Forward(lambda embed, lstm, head, ids: head(lstm(embed(ids))[0]).log_softmax(-1), *parts)
+    return Network(module, lambda batch, length: {"ids": torch.randint(1000, (batch, length))}, (0, 1))

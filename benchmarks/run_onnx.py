@@ -1,0 +1,66 @@
+"""Times one ONNX model in Tenon or in ONNX Runtime, in a process of its own, and prints its seconds.
+
+It leaves the first output beside the inputs, for the two sides to be compared.
+"""
+
+import importlib
+import re
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from timing import median_seconds
+
+Arrays = dict[str, Any]
+Run = Callable[[Arrays], list[Any]]
+
+
+def in_tenon(path: str, device: str, threads: int) -> Run:
+    import tenon
+
+    tenon.set_thread_count(threads)
+    model = tenon.onnx.Model(path, device)
+    return lambda inputs: list(model.run(inputs).values())
+
+
+def in_onnxruntime(path: str, _device: str, threads: int) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(path, options)
+    return lambda inputs: session.run(None, inputs)
+
+
+def main(runtime: str, path: str, device: str, threads: str, folder: str) -> None:
+    package = importlib.import_module(runtime)
+    inputs: Arrays = dict(np.load(Path(folder) / "inputs.npz"))
+    if device != "cpu":
+        inputs = {name: package.asarray(x, device=device) for name, x in inputs.items()}
+    start = time.perf_counter()
+    run = {"tenon": in_tenon, "onnxruntime": in_onnxruntime}[runtime](path, device, int(threads))
+    loaded = time.perf_counter()
+    run(inputs)
+    first = time.perf_counter()
+    for _ in range(5):
+        output = run(inputs)[0]
+    np.save(Path(folder) / f"{runtime}.npy", output)
+
+    def step() -> None:
+        outputs = run(inputs)
+        if "state" in inputs:  # The voice detector: its caller reads each probability, and passes the state on.
+            outputs[0].item()
+            inputs["state"] = outputs[1]
+
+    seconds = median_seconds(step, lambda: package.synchronize(device) if device != "cpu" else None)
+    [peak] = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
+    times = f"loads in {(loaded - start) * 1e3:.1f} ms, first runs in {(first - loaded) * 1e3:.1f} ms"
+    print(f"{Path(path).name}: {runtime} {times}, and peaks at {int(peak) / 1000:.0f} MB", file=sys.stderr)
+    print(seconds)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

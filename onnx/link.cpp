@@ -1,0 +1,213 @@
+#include <algorithm>
+#include <queue>
+#include <unordered_map>
+
+#include "onnx/program.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+constexpr std::int64_t kLatestOpset = 29;
+
+const Operators& operators() {
+  static const Operators& all = *[] {
+    auto* const table = new Operators;
+    for (const auto family :
+         {castOperators, convOperators, elementwiseOperators, indexOperators, matmulOperators, normOperators,
+          poolOperators, recurrentOperators, reduceOperators, resizeOperators, shapeOperators}) {
+      table->merge(family());
+    }
+    return table;
+  }();
+  return all;
+}
+
+Tensor constantOf(Node& node) {
+  const TensorOptions floats{DType::Float32, "cpu"};
+  const TensorOptions integers{DType::Int64, "cpu"};
+  if (const auto value = node.find<Tensor>("value")) return *value;
+  if (const auto value = node.find<double>("value_float")) return full({}, *value, floats);
+  if (const auto value = node.find<std::int64_t>("value_int")) return full({}, *value, integers);
+  if (const auto values = node.find<Numbers>("value_floats")) return tensor(*values, floats);
+  if (const auto values = node.find<Ints>("value_ints")) return tensor(*values, integers);
+  throw UnsupportedError("its value is not a dense tensor of numbers");
+}
+
+/// Keeps the given order where that is sound.
+void sortByNeeds(std::vector<Step>& steps) {
+  std::unordered_map<Slot, std::size_t> makers;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    for (const Slot output : steps[i].outputs) makers[output] = i;
+  }
+  makers.erase(kNoSlot);
+  std::vector<std::size_t> waits(steps.size());
+  std::vector<std::vector<std::size_t>> users(steps.size());
+  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    for (const Slot input : steps[i].inputs) {
+      if (const auto maker = makers.find(input); maker != makers.end()) users[maker->second].push_back(i), ++waits[i];
+    }
+    if (waits[i] == 0) ready.push(i);
+  }
+  std::vector<Step> sorted;
+  while (!ready.empty()) {
+    const std::size_t next = ready.top();
+    ready.pop();
+    sorted.push_back(std::move(steps[next]));
+    for (const std::size_t user : users[next]) {
+      if (--waits[user] == 0) ready.push(user);
+    }
+  }
+  const auto stuck = std::ranges::find_if(waits, [](std::size_t count) { return count > 0; });
+  if (stuck != waits.end())
+    fail<FileError>("the graph has a cycle, on which {} waits", steps[stuck - waits.begin()].label);
+  steps = std::move(sorted);
+}
+
+/// `first` is the graph's first slot.
+void noteLastUses(Graph& graph, Slot first) {
+  std::set<Slot> needed(graph.outputs.begin(), graph.outputs.end());
+  for (auto step = graph.steps.rbegin(); step != graph.steps.rend(); ++step) {
+    for (const std::vector<Slot>* side : {&step->inputs, &step->outputs}) {
+      for (const Slot slot : *side) {
+        if (slot != kNoSlot && slot >= first && needed.insert(slot).second) step->lastUses.push_back(slot);
+      }
+    }
+  }
+}
+
+class Linker {
+ public:
+  explicit Linker(Program& program) : program_(program), summary_(program.summary) {}
+
+  /// Adds the slots that it uses from the graphs around it to `outside`.
+  Graph link(file::Graph& stored, std::vector<Slot>& outside) {
+    for (const file::Node& node : stored.nodes) ++summary_.operators[node.op];
+    if (summary_.opset >= 9) foldBatchNorms(stored);
+    const Slot first = program_.constants.size();
+    declareNames(stored);
+    std::ranges::stable_partition(stored.nodes, [](const file::Node& node) { return node.op == "Constant"; });
+    Graph graph;
+    for (const file::Node& node : stored.nodes) {
+      Step step = stepOf(node);
+      if (node.op != "Constant") graph.steps.push_back(std::move(step));
+    }
+    for (const Port& output : stored.outputs) graph.outputs.push_back(slotOf(output.name, "an output of the graph"));
+    scopes_.pop_back();
+
+    sortByNeeds(graph.steps);
+    noteLastUses(graph, first);
+    const auto isOutside = [&](Slot slot) { return slot < first; };
+    for (const Step& step : graph.steps) std::ranges::copy_if(step.inputs, std::back_inserter(outside), isOutside);
+    std::ranges::copy_if(graph.outputs, std::back_inserter(outside), isOutside);
+    return graph;
+  }
+
+ private:
+  void declareNames(const file::Graph& stored) {
+    auto& names = scopes_.emplace_back();
+    const auto declare = [&](const std::string& name) {
+      if (!names.emplace(name, program_.constants.size()).second)
+        fail<FileError>("the value {:?} is defined twice", name);
+      program_.constants.emplace_back();
+    };
+    for (const Port& input : stored.inputs) {
+      if (scopes_.size() > 1 && !input.hasDefault) fail<FileError>("a branch of an If has the input {:?}", input.name);
+      declare(input.name);
+    }
+    for (const auto& [name, tensor] : stored.initializers) {
+      if (!names.contains(name)) declare(name);
+      if (tensor.defined()) program_.constants[names[name]] = std::make_shared<Known>(tensor);
+    }
+    for (const file::Node& node : stored.nodes) {
+      for (const std::string& output : node.outputs) {
+        if (!output.empty()) declare(output);
+      }
+    }
+  }
+
+  [[nodiscard]] Slot slotOf(const std::string& name, std::string_view user) const {
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    }
+    if (!summary_.unsupported.empty()) return kNoSlot;  // It may be of a kind that was passed over.
+    fail<FileError>("{} needs the value {:?}, which nothing defines", user, name);
+  }
+
+  Step stepOf(const file::Node& stored) {
+    Step step;
+    step.index = program_.stepCount++;
+    step.label = stored.name.empty() && !stored.outputs.empty()
+                     ? fmt::format("{} node that makes {:?}", stored.op, stored.outputs[0])
+                     : fmt::format("{} node {:?}", stored.op, stored.name);
+    for (const std::string& name : stored.inputs)
+      step.inputs.push_back(name.empty() ? kNoSlot : slotOf(name, step.label));
+    for (const std::string& name : stored.outputs)
+      step.outputs.push_back(name.empty() ? kNoSlot : slotOf(name, step.label));
+    Node node(stored, summary_.opset, [&](std::size_t input) -> std::optional<Tensor> {
+      const Slot slot = input < step.inputs.size() ? step.inputs[input] : kNoSlot;
+      return slot != kNoSlot && program_.constants[slot] ? std::optional(program_.constants[slot]->host) : std::nullopt;
+    });
+    const auto note = [&](std::string_view reason) {
+      summary_.unsupported.push_back(fmt::format("{}, in opset {}: {}", step.label, summary_.opset, reason));
+    };
+    try {
+      load(stored.op, node, step);
+      for (const std::string& name : node.unasked()) note(fmt::format("the attribute {:?} is unknown", name));
+    } catch (const FileError&) {
+      throw;
+    } catch (const Error& error) {
+      note(error.what());
+    }
+    return step;
+  }
+
+  void load(const std::string& op, Node& node, Step& step) {
+    const auto requireInputs = [&](std::size_t least, std::size_t most) {
+      const std::size_t given = step.inputs.size();
+      if (given < least || given > most ||
+          std::count(step.inputs.begin(), step.inputs.begin() + static_cast<std::ptrdiff_t>(least), kNoSlot) > 0) {
+        fail<UnsupportedError>("it has too few or too many inputs");
+      }
+    };
+    if (op == "Constant") {
+      const auto known = std::make_shared<Known>(constantOf(node));
+      if (node.wants(0)) program_.constants[step.outputs[0]] = known;
+    } else if (op == "If") {
+      requireInputs(1, 1);
+      for (const char* name : {"then_branch", "else_branch"}) {
+        step.branches.push_back(link(*node.required<std::shared_ptr<file::Graph>>(name), step.inputs));
+        if (step.branches.back().outputs.size() != step.outputs.size())
+          fail<FileError>("{} and its {} differ in their number of outputs", step.label, name);
+      }
+    } else {
+      const auto found = operators().find(op);
+      if (found == operators().end()) throw UnsupportedError("Tenon does not have this operator");
+      const Operator& wanted = found->second;
+      if (summary_.opset < wanted.since)
+        fail<UnsupportedError>("Tenon has this operator from opset {} on", wanted.since);
+      requireInputs(wanted.leastInputs, wanted.mostInputs);
+      step.kernel = wanted.load(node);
+      step.valueInputs = wanted.valueInputs;
+    }
+  }
+
+  Program& program_;
+  Summary& summary_;
+  std::vector<std::unordered_map<std::string, Slot>> scopes_;
+};
+
+}  // namespace
+
+Program link(file::Model model) {
+  Program program;
+  program.summary = {model.opset, model.graph.inputs, model.graph.outputs, {}, std::move(model.unsupported)};
+  if (model.opset > kLatestOpset)
+    program.summary.unsupported.push_back(
+        fmt::format("its opset is {}, and the latest that Tenon knows is {}", model.opset, kLatestOpset));
+  std::vector<Slot> none;
+  program.graph = Linker(program).link(model.graph, none);
+  return program;
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,40 @@
+#include <array>
+#include <cmath>
+
+#include "onnx/operator.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+/// Tenon's casts to float8 saturate. This one gives NaN or infinity for what would round past the largest value.
+Tensor withoutSaturating(const Tensor& x, DType dtype) {
+  const Tensor wide = asDType(x, x.dtype() == DType::Float64 ? x.dtype() : DType::Float32);
+  if (dtype == DType::Float8E4M3FN) return where(abs(wide) > 464, NAN, wide).to(dtype);
+  constexpr std::array<Float8E5M2, 2> kInfinities{{{0x7C}, {0xFC}}};
+  const Tensor choices = concat({x.to(dtype).view({-1}), tensor(kInfinities, {dtype, x.device()})});
+  const Tensor own = arange(x.size(), {.device = x.device()}).view(x.shape());
+  return take(choices, where(wide >= 61440, -2, where(wide <= -61440, -1, own)));
+}
+
+std::function<Tensor(const Tensor&, DType)> converter(Node& node) {
+  node.ignore("round_mode");  // It is for float8_e8m0 alone.
+  return [saturates = node.flag("saturate", true)](const Tensor& x, DType dtype) {
+    return saturates || dtype <= DType::Float64 || x.dtype() == dtype ? asDType(x, dtype) : withoutSaturating(x, dtype);
+  };
+}
+
+Kernel loadCast(Node& node) {
+  return [convert = converter(node), dtype = file::dtypeOf(node.required<std::int64_t>("to"))](Call& in) {
+    return convert(in[0], dtype);
+  };
+}
+
+Kernel loadCastLike(Node& node) {
+  return [convert = converter(node)](Call& in) { return convert(in[0], in.like(1).dtype()); };
+}
+
+}  // namespace
+
+Operators castOperators() { return {{"Cast", {6, 1, 1, loadCast}}, {"CastLike", {15, 2, 2, loadCastLike, 1}}}; }
+
+}  // namespace tenon::onnx

@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <limits>
+
+#include "onnx/operator.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+using Unary = Tensor (*)(const Tensor&, Out);
+using Binary = Tensor (*)(const Operand&, const Operand&, Out);
+
+Operator unary(std::int64_t since, Unary f) {
+  return {since, 1, 1, plain([f](Call& in) { return f(in[0], {}); })};
+}
+
+Operator binary(std::int64_t since, Binary f) {
+  return {since, 2, 2, plain([f](Call& in) { return f(in[0], in[1], {}); })};
+}
+
+Tensor foldInputs(Call& in, Binary f) {
+  Tensor result = in[0];
+  for (std::size_t i = 1; i < in.count(); ++i) result = f(result, in[i], {});
+  return result;
+}
+
+Operator variadic(Binary f) {
+  return {8, 1, Operator::kAny, plain([f](Call& in) { return foldInputs(in, f); })};
+}
+
+/// Toward zero.
+Tensor quotient(const Tensor& a, const Tensor& b) {
+  if (isFloat(a.dtype())) return a / b;
+  const Tensor floored = floorDivide(a, b);
+  return isSignedInteger(a.dtype()) ? floored + ((a % b != 0) & ((a < 0) ^ (b < 0))) : floored;
+}
+
+Kernel loadMod(Node& node) {
+  return [hasSignOfDividend = node.flag("fmod")](Call& in) {
+    const Tensor& a = in[0];
+    const Tensor& b = in[1];
+    if (!hasSignOfDividend) return a % b;
+    return isFloat(a.dtype()) ? (abs(a) % abs(b)) * sign(a) : a - quotient(a, b) * b;
+  };
+}
+
+/// The result has the base's dtype, whatever the exponent's is.
+Outputs power(Call& in) {
+  const Tensor& base = in[0];
+  if (in.isKnown(1) && in.like(1).size() == 1 && in.like(1).rank() <= base.rank() && in.value<double>(1) == 2)
+    return base * base;
+  const Tensor& exponent = in[1];
+  const bool needsDouble = base.dtype() != exponent.dtype() && (isFloat(base.dtype()) || isFloat(exponent.dtype()));
+  const DType working = needsDouble ? DType::Float64 : base.dtype();
+  return asDType(pow(asDType(base, working), asDType(exponent, working)), base.dtype());
+}
+
+Kernel loadClip(Node& node) {
+  if (node.opset < 11) {
+    constexpr double kLargest = std::numeric_limits<float>::max();
+    return [low = node.number("min", -kLargest), high = node.number("max", kLargest)](Call& in) {
+      return clip(in[0], low, high);
+    };
+  }
+  return [](Call& in) {
+    if (in.has(1) && in.has(2)) return clip(in[0], in[1], in[2]);
+    return in.has(1) ? maximum(in[0], in[1]) : in.has(2) ? minimum(in[0], in[2]) : in[0];
+  };
+}
+
+Kernel loadIsInf(Node& node) {
+  return [negative = node.flag("detect_negative", true), positive = node.flag("detect_positive", true)](Call& in) {
+    const Tensor x = asDType(in[0], std::min(in[0].dtype(), DType::Float64));
+    return isinf(x) & where(x > 0, positive, negative);
+  };
+}
+
+Kernel loadGelu(Node& node) {
+  const Unary f = node.choice<bool>("approximate", {"none", "tanh"}) ? geluTanh : gelu;
+  return [f](Call& in) { return f(in[0], {}); };
+}
+
+Kernel loadElu(Node& node) {
+  return [alpha = node.number("alpha", 1)](Call& in) { return elu(in[0], alpha); };
+}
+
+Kernel loadLeakyRelu(Node& node) {
+  return [alpha = node.number("alpha", 0.01F)](Call& in) { return leakyRelu(in[0], alpha); };
+}
+
+Kernel loadHardSigmoid(Node& node) {
+  return [alpha = node.number("alpha", 0.2F), beta = node.number("beta", 0.5)](Call& in) {
+    return hardSigmoid(in[0], alpha, beta);
+  };
+}
+
+Kernel loadDropout(Node& node) {
+  static constexpr const char* kRefusal = "it is set to train with a ratio above 0, and Tenon only infers";
+  node.ignore("seed");
+  if (node.opset < 12) node.ignore("ratio");
+  const auto ratio = node.constantInput(1);
+  if (const auto trains = node.constantInput(2); trains && ratio && trains->item<bool>() && ratio->item<double>() != 0)
+    throw UnsupportedError(kRefusal);
+  return [wantsMask = node.wants(1), masksByBool = node.opset >= 10](Call& in) -> Outputs {
+    if (in.value(2) != 0 && in.value(1, 0.5) != 0) throw UnsupportedError(kRefusal);
+    if (!wantsMask) return in[0];
+    return {in[0], ones(in[0].shape(), {masksByBool ? DType::Bool : in[0].dtype(), in.device()})};
+  };
+}
+
+}  // namespace
+
+Operators elementwiseOperators() {
+  return {
+      {"Abs", unary(6, abs)},
+      {"Add", binary(7, add)},
+      {"And", binary(7, logicalAnd)},
+      {"Ceil", unary(6, ceil)},
+      {"Clip", {6, 1, 3, loadClip}},
+      {"Cos", unary(7, cos)},
+      {"Div", {7, 2, 2, plain([](Call& in) { return quotient(in[0], in[1]); })}},
+      {"Dropout", {7, 1, 3, loadDropout}},
+      {"Elu", {6, 1, 1, loadElu}},
+      {"Equal", binary(7, equal)},
+      {"Erf", {9, 1, 1, plain([](Call& in) { return asDType(erf(in[0]), in[0].dtype()); })}},
+      {"Exp", unary(6, exp)},
+      {"Floor", unary(6, floor)},
+      {"Gelu", {20, 1, 1, loadGelu}},
+      {"Greater", binary(7, greater)},
+      {"GreaterOrEqual", binary(12, greaterEqual)},
+      {"HardSigmoid", {6, 1, 1, loadHardSigmoid}},
+      {"HardSwish", unary(14, hardSwish)},
+      {"IsInf", {10, 1, 1, loadIsInf}},
+      {"IsNaN",
+       {9, 1, 1, plain([](Call& in) { return isnan(asDType(in[0], std::min(in[0].dtype(), DType::Float64))); })}},
+      {"LeakyRelu", {6, 1, 1, loadLeakyRelu}},
+      {"Less", binary(7, less)},
+      {"LessOrEqual", binary(12, lessEqual)},
+      {"Log", unary(6, log)},
+      {"Max", variadic(maximum)},
+      {"Mean", {8, 1, Operator::kAny, plain([](Call& in) { return foldInputs(in, add) / in.count(); })}},
+      {"Min", variadic(minimum)},
+      {"Mish", unary(18, mish)},
+      {"Mod", {10, 2, 2, loadMod}},
+      {"Mul", binary(7, multiply)},
+      {"Neg", unary(6, negative)},
+      {"Not", unary(1, logicalNot)},
+      {"Or", binary(7, logicalOr)},
+      {"PRelu", {7, 2, 2, plain([](Call& in) {
+                   return isFloat(in[0].dtype()) ? prelu(in[0], in[1]) : where(in[0] < 0, in[0] * in[1], in[0]);
+                 })}},
+      {"Pow", {7, 2, 2, plain(power)}},
+      {"Reciprocal", unary(6, reciprocal)},
+      {"Relu", unary(6, relu)},
+      {"Round", unary(11, round)},
+      {"Sigmoid", unary(6, sigmoid)},
+      {"Sign", unary(9, sign)},
+      {"Sin", unary(7, sin)},
+      {"Softplus", unary(1, softplus)},
+      {"Sqrt", unary(6, sqrt)},
+      {"Sub", binary(7, subtract)},
+      {"Sum", variadic(add)},
+      {"Tanh", unary(6, tanh)},
+      {"Where", {9, 3, 3, plain([](Call& in) { return where(in[0], in[1], in[2]); })}},
+      {"Xor", binary(7, logicalXor)},
+  };
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,118 @@
+#include <algorithm>
+
+#include "onnx/operator.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+/// Before opset 13 it works on all the axes from `axis` on, as one.
+Operator softmaxOf(Tensor (*f)(const Tensor&, int, Out)) {
+  return {1, 1, 1, [f](Node& node) -> Kernel {
+            if (node.opset >= 13) return [f, axis = node.axis(-1)](Call& in) { return f(in[0], axis, {}); };
+            return [f, axis = node.axis(1)](Call& in) {
+              return f(flattened(in[0], axisOf(axis, in[0].rank())), 1, {}).view(in[0].shape());
+            };
+          }};
+}
+
+double epsilonOf(Node& node) { return node.number("epsilon", 1e-5F); }
+
+/// The dtype in which it is asked to keep its statistics. Tenon works in float32 or wider in any case.
+DType stashOf(Node& node) { return file::dtypeOf(node.integer("stash_type", 1)); }
+
+Kernel loadBatchNorm(Node& node) {
+  const double epsilon = epsilonOf(node);
+  const double momentum = node.number("momentum", 0.9F);
+  if (!node.flag("training_mode")) {
+    if (node.wants(1)) throw UnsupportedError("it trains in the manner of the opsets before 14");
+    return [=](Call& in) { return batchNorm(in[0], in[3], in[4], {in[1], in[2], epsilon}); };
+  }
+  return [=](Call& in) -> Outputs {
+    Axes others = axesBetween(2, in[0].rank());
+    others.insert(0, 0);
+    const Tensor wide = asDType(in[0], std::max(in[0].dtype(), DType::Float32));
+    const Tensor average = mean(wide, {others});
+    const Tensor variance = var(wide, {others});
+    const auto moved = [&](const Tensor& running, const Tensor& now) {
+      return asDType(running * momentum + now * (1 - momentum), running.dtype());
+    };
+    return {batchNorm(in[0], average, variance, {in[1], in[2], epsilon}), moved(in[3], average),
+            moved(in[4], variance)};
+  };
+}
+
+Kernel loadFoldedWeights(Node& node) {
+  node.ignore("momentum");
+  node.ignore("training_mode");
+  return [epsilon = epsilonOf(node)](Call& in) -> Outputs {
+    const Tensor& weight = in[0];
+    const auto wide = [&](std::size_t i) { return asDType(in[i], std::max(weight.dtype(), DType::Float32)); };
+    const Tensor factor = wide(1) / sqrt(wide(4) + epsilon);
+    Shape column = Shape::filled(weight.rank(), 1);
+    column[0] = weight.size(0);
+    const Tensor centred = in.has(5) ? wide(5) - wide(3) : -wide(3);
+    return {asDType(weight * factor.reshape(column), weight.dtype()),
+            asDType(centred * factor + wide(2), weight.dtype())};
+  };
+}
+
+Kernel loadInstanceNorm(Node& node) {
+  return [epsilon = epsilonOf(node)](Call& in) { return instanceNorm(in[0], {in[1], in[2], epsilon}); };
+}
+
+Kernel loadGroupNorm(Node& node) {
+  static_cast<void>(stashOf(node));
+  return [epsilon = epsilonOf(node), groups = node.required<std::int64_t>("num_groups"),
+          scalesGroups = node.opset < 21](Call& in) {
+    const auto byChannel = [&](const Tensor& x) {
+      return scalesGroups && groups > 0 ? x.reshape({groups, 1}).expand({groups, in[0].size(1) / groups}).reshape({-1})
+                                        : x;
+    };
+    return groupNorm(in[0], groups, {byChannel(in[1]), byChannel(in[2]), epsilon});
+  };
+}
+
+/// ONNX lets the scale and the bias broadcast to all of `x`, and Tenon's ops take those of the normalised axes' shape.
+Tensor normalized(Tensor (*norm)(const Tensor&, const NormOptions&, Out), Call& in, int axis, double epsilon) {
+  const Tensor& x = in[0];
+  const Shape shape(x.shape().begin() + axisOf(axis, x.rank()), x.shape().end());
+  if (in[1].shape() == shape && (!in.has(2) || in[2].shape() == shape))
+    return norm(x, {in[1], in.optional(2), epsilon, axis}, {});
+  const Tensor scaled = norm(x, {{}, {}, epsilon, axis}, {}) * in[1];
+  return in.has(2) ? scaled + in[2] : scaled;
+}
+
+Kernel loadLayerNorm(Node& node) {
+  return [axis = node.axis(-1), epsilon = epsilonOf(node), stash = stashOf(node),
+          wantsStatistics = node.wants(1) || node.wants(2)](Call& in) -> Outputs {
+    const Tensor y = normalized(layerNorm, in, axis, epsilon);
+    if (!wantsStatistics) return y;
+    const Tensor x = asDType(in[0], stash);
+    const Axes axes = axesBetween(axisOf(axis, x.rank()), x.rank());
+    return {y, mean(x, {axes, true}), rsqrt(var(x, {axes, true}) + epsilon)};
+  };
+}
+
+Kernel loadRmsNorm(Node& node) {
+  static_cast<void>(stashOf(node));
+  return [axis = node.axis(-1), epsilon = epsilonOf(node)](Call& in) {
+    return asDType(normalized(rmsNorm, in, axis, epsilon), in[1].dtype());
+  };
+}
+
+}  // namespace
+
+Operators normOperators() {
+  return {
+      {"BatchNormalization", {7, 5, 5, loadBatchNorm}},
+      {"GroupNormalization", {18, 3, 3, loadGroupNorm}},
+      {"InstanceNormalization", {6, 3, 3, loadInstanceNorm}},
+      {"LayerNormalization", {17, 2, 3, loadLayerNorm}},
+      {"LogSoftmax", softmaxOf(logSoftmax)},
+      {"RMSNormalization", {23, 2, 2, loadRmsNorm}},
+      {"Softmax", softmaxOf(softmax)},
+      {file::kFoldedWeights, {9, 5, 6, loadFoldedWeights}},
+  };
+}
+
+}  // namespace tenon::onnx

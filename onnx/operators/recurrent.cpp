@@ -1,0 +1,182 @@
+#include <algorithm>
+
+#include "onnx/operator.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+using Function = std::function<Tensor(const Tensor&)>;
+
+enum Input : std::size_t { kX, kW, kR, kB, kLengths, kHidden, kCell, kPeepholes };
+
+/// A node's activations take their parameters from two lists, as far as each needs one and the list goes.
+class Activations {
+ public:
+  explicit Activations(Node& node)
+      : alphas_(node.find<Numbers>("activation_alpha").value_or(Numbers())),
+        betas_(node.find<Numbers>("activation_beta").value_or(Numbers())) {}
+
+  Function next(const std::string& name) {
+    using X = const Tensor&;
+    if (name == "Relu") return [](X x) { return relu(x); };
+    if (name == "Tanh") return [](X x) { return tanh(x); };
+    if (name == "Sigmoid") return [](X x) { return sigmoid(x); };
+    if (name == "Softsign") return [](X x) { return x / (abs(x) + 1); };
+    if (name == "Softplus") return [](X x) { return softplus(x); };
+    if (name == "Affine") return [a = pop(alphas_, 1), b = pop(betas_, 0)](X x) { return x * a + b; };
+    if (name == "LeakyRelu") return [a = pop(alphas_, 0.01)](X x) { return leakyRelu(x, a); };
+    if (name == "ThresholdedRelu") return [a = pop(alphas_, 1)](X x) { return where(x > a, x, 0); };
+    if (name == "ScaledTanh") return [a = pop(alphas_, 1), b = pop(betas_, 1)](X x) { return tanh(x * b) * a; };
+    if (name == "HardSigmoid")
+      return [a = pop(alphas_, 0.2), b = pop(betas_, 0.5)](X x) { return hardSigmoid(x, a, b); };
+    if (name == "Elu") return [a = pop(alphas_, 1)](X x) { return elu(x, a); };
+    fail<UnsupportedError>("the activation {:?} is unknown", name);
+  }
+
+ private:
+  static double pop(Numbers& values, double otherwise) {
+    if (values.empty()) return otherwise;
+    const double first = values.front();
+    values.erase(values.begin());
+    return first;
+  }
+
+  Numbers alphas_;
+  Numbers betas_;
+};
+
+/// It runs as Tenon's Rnn where that has the node's options and the weights are constants, and otherwise step by step.
+class Recurrent {
+ public:
+  Recurrent(Node& node, Cell cell, const std::vector<std::string>& usual)
+      : cell_(cell),
+        direction_(node.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
+        directions_(direction_ == Direction::Both ? 2 : 1),
+        isBatchFirst_(node.flag("layout")),
+        couplesGates_(cell == Cell::Lstm && node.flag("input_forget")),
+        bound_(node.find<double>("clip")),
+        each_(usual.size()) {
+    node.ignore("hidden_size");
+    if (cell == Cell::Gru && !node.flag("linear_before_reset")) cell_ = Cell::GruResetBefore;
+    auto names = node.find<std::vector<std::string>>("activations").value_or(std::vector<std::string>());
+    for (std::size_t i = 0, count = names.empty() ? each_ * directions_ : 0; i < count; ++i)
+      names.push_back(usual[i % each_]);
+    if (names.size() < each_ * directions_)
+      fail<UnsupportedError>("it takes {} activations, and has {}", each_ * directions_, names.size());
+    names.resize(each_ * directions_);
+    if (cell == Cell::Tanh && std::ranges::count(names, "Relu") == directions_) cell_ = Cell::Relu;
+    isUsual_ = !bound_ && !couplesGates_;
+    Activations activations(node);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      functions_.push_back(activations.next(names[i]));
+      isUsual_ = isUsual_ && (cell_ == Cell::Relu || names[i] == usual[i % each_]);
+    }
+  }
+
+  Outputs operator()(Call& in) const {
+    const auto turned = [&](const Tensor& x) { return isBatchFirst_ ? x.transpose(0, 1) : x; };
+    const Tensor x = turned(in[kX]);
+    const Tensor& r = in.like(kR);
+    if (x.rank() != 3 || r.rank() != 3 || r.size(0) != directions_)
+      fail<ShapeError>("X is {} and R {}, for {} directions", x.shape(), r.shape(), directions_);
+    const auto initial = [&](Input input) {
+      return in.has(input) ? turned(in[input]) : zeros({directions_, x.size(1), r.size(2)}, like(x));
+    };
+    RnnState state{initial(kHidden)};
+    if (cell_ == Cell::Lstm) state.cell = initial(kCell);
+
+    const bool isNative =
+        isUsual_ && !in.has(kPeepholes) && in.isConstant(kW) && in.isConstant(kR) && (!in.has(kB) || in.isConstant(kB));
+    const auto [output, last] = isNative ? runAsLayer(in, x, state) : runStepByStep(in, x, state);
+    const Tensor y = output.reshape({x.size(0), x.size(1), directions_, r.size(2)});
+    Outputs outputs{isBatchFirst_ ? y.transpose(0, 1) : y.transpose(1, 2), turned(last.hidden)};
+    if (last.cell) outputs.push_back(turned(*last.cell));
+    return outputs;
+  }
+
+ private:
+  [[nodiscard]] RnnResult runAsLayer(Call& in, const Tensor& x, const RnnState& state) const {
+    const Rnn layer = in.packed([&] {
+      const auto weight = [&](Input input) { return in.read(input).to(in.device()); };
+      return Rnn(
+          cell_,
+          rnnWeightsFromOnnx(cell_, weight(kW), weight(kR), in.has(kB) ? std::optional(weight(kB)) : std::nullopt),
+          {direction_});
+    });
+    return layer(x, {state, in.has(kLengths) ? std::optional(in.values(kLengths)) : std::nullopt});
+  }
+
+  [[nodiscard]] RnnResult runStepByStep(Call& in, const Tensor& x, const RnnState& given) const {
+    const auto weights = rnnWeightsFromOnnx(cell_, in[kW], in[kR], in.optional(kB));
+    const std::int64_t time = x.size(0);
+    RnnState state{given.hidden.clone(), given.cell ? std::optional(given.cell->clone()) : std::nullopt};
+    const Tensor output({time, x.size(1), directions_, in[kR].size(2)}, x.dtype(), x.device());
+    for (std::int64_t d = 0; d < directions_; ++d) {
+      const Tensor projected = linear(x, weights[d].input, {weights[d].inputBias});
+      const std::optional<Tensor> peepholes =
+          in.has(kPeepholes) ? std::optional(in[kPeepholes][d].reshape({3, -1})) : std::nullopt;
+      for (std::int64_t i = 0; i < time; ++i) {
+        const std::int64_t t = direction_ == Direction::Backward || d == 1 ? time - 1 - i : i;
+        Tensor hidden = state.hidden[d];
+        Tensor cell = state.cell ? (*state.cell)[d] : hidden;
+        const auto [nextHidden, nextCell] = step(d, weights[d], peepholes, projected[t], hidden, cell);
+        const Tensor isLive = in.has(kLengths) ? in[kLengths].unsqueeze(1) > t : ones({}, {DType::Bool, x.device()});
+        where(isLive, nextHidden, 0, output[t].select(1, d));
+        where(isLive, nextHidden, hidden, hidden);
+        if (nextCell) where(isLive, *nextCell, cell, cell);
+      }
+    }
+    return {output, state};
+  }
+
+  /// The gates are in Tenon's order, and the peepholes in ONNX's: input, output, forget.
+  [[nodiscard]] RnnState step(std::int64_t d, const RnnWeights& weights, const std::optional<Tensor>& peepholes,
+                              const Tensor& projected, const Tensor& hidden, const Tensor& cell) const {
+    const auto activate = [&](std::size_t which, const Tensor& sums) {
+      return functions_[d * each_ + which](bound_ ? clip(sums, -*bound_, *bound_) : sums);
+    };
+    const int count = gateCount(cell_);
+    const auto fromInput = split(projected, count, 1);
+    const auto fromState = [&](int gate, const Tensor& source) {
+      return linear(source, split(weights.recurrent, count)[gate],
+                    {weights.recurrentBias ? std::optional(split(*weights.recurrentBias, count)[gate]) : std::nullopt});
+    };
+    const auto sums = [&](int gate) { return fromInput[gate] + fromState(gate, hidden); };
+    if (count == 1) return {activate(0, sums(0))};
+    if (count == 3) {
+      const Tensor reset = activate(0, sums(0));
+      const Tensor kept = activate(0, sums(1));
+      const Tensor fresh = activate(
+          1, fromInput[2] + (cell_ == Cell::Gru ? reset * fromState(2, hidden) : fromState(2, reset * hidden)));
+      return {fresh + kept * (hidden - fresh)};
+    }
+    const auto gate = [&](int index, int peephole, const Tensor& seen) {
+      return activate(0, peepholes ? sums(index) + (*peepholes)[peephole] * seen : sums(index));
+    };
+    const Tensor input = gate(0, 0, cell);
+    const Tensor next = (couplesGates_ ? 1 - input : gate(1, 2, cell)) * cell + input * activate(1, sums(2));
+    return {gate(3, 1, next) * functions_[d * each_ + 2](next), next};
+  }
+
+  Cell cell_;
+  Direction direction_;
+  std::int64_t directions_;
+  bool isBatchFirst_;
+  bool couplesGates_;
+  std::optional<double> bound_;
+  std::size_t each_;  // The activations of one direction.
+  std::vector<Function> functions_;
+  bool isUsual_;
+};
+
+}  // namespace
+
+Operators recurrentOperators() {
+  return {
+      {"GRU", {7, 3, 6, [](Node& node) { return Recurrent(node, Cell::Gru, {"Sigmoid", "Tanh"}); }}},
+      {"LSTM", {7, 3, 8, [](Node& node) { return Recurrent(node, Cell::Lstm, {"Sigmoid", "Tanh", "Tanh"}); }}},
+      {"RNN", {7, 3, 6, [](Node& node) { return Recurrent(node, Cell::Tanh, {"Tanh"}); }}},
+  };
+}
+
+}  // namespace tenon::onnx

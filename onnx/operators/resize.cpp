@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <cmath>
+
+#include "onnx/operator.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+enum class Mode { Nearest, Linear, Cubic };
+enum class Coordinates { HalfPixel, Symmetric, PyTorch, AlignCorners, Asymmetric, CropAndResize, TensorFlowNearest };
+enum class Rounding { PreferFloor, PreferCeil, Floor, Ceil, Opset10 };
+enum class Aspect { Stretch, NotLarger, NotSmaller };
+
+struct Axis {
+  std::int64_t from;
+  std::int64_t to;
+  double scale = 1;
+  double start = 0;  ///< Of the region, as a share of the axis.
+  double end = 1;
+};
+
+/// How one axis is resized: result `i` is the sum over `k` of `weights[k][i]` times element `places[k][i]`.
+struct Taps {
+  int axis;
+  Tensor places;
+  std::optional<Tensor> weights;  ///< Absent for the nearest element.
+  std::optional<Tensor> isOutside;
+};
+
+class Resize {
+ public:
+  explicit Resize(Node& node)
+      : mode_(node.choice<Mode>("mode", {"nearest", "linear", "cubic"})),
+        coordinates_(
+            node.choice<Coordinates>("coordinate_transformation_mode",
+                                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                      "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"})),
+        rounding_(node.choice<Rounding>("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        aspect_(node.choice<Aspect>("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"})),
+        axes_(dimsOf(node.integers("axes"))),
+        antialiases_(node.flag("antialias")),
+        excludesOutside_(node.flag("exclude_outside")),
+        cubic_(node.number("cubic_coeff_a", -0.75)),
+        outsideValue_(node.number("extrapolation_value", 0)) {
+    if (node.opset >= 11) return;
+    coordinates_ = Coordinates::Asymmetric;
+    rounding_ = Rounding::Opset10;
+  }
+
+  Outputs operator()(Call& in) const {
+    const std::vector<Taps> all = in.remembered([&] { return plan(in); });
+    const DType dtype = in[0].dtype();
+    Tensor x = in[0];
+    for (const auto& [axis, places, weights, isOutside] : all) {
+      Tensor sum = take(x, places[0], axis);
+      if (weights) sum = sum * (*weights)[0];
+      for (std::int64_t k = 1; weights && k < places.size(0); ++k) sum += take(x, places[k], axis) * (*weights)[k];
+      x = sum;
+    }
+    for (const Taps& taps : all) {
+      if (taps.isOutside) x = where(*taps.isOutside, full({}, outsideValue_, like(x)), x);
+    }
+    return asDType(isFloat(dtype) || x.dtype() == dtype ? x : round(x), dtype);
+  }
+
+ private:
+  [[nodiscard]] std::vector<Taps> plan(Call& in) const {
+    const auto list = [&](std::size_t input) { return in.has(input) ? in.read(input).toVector<double>() : Numbers(); };
+    const Tensor& x = in.like(0);
+    const Axes listed = axes_.empty() ? axesBetween(0, x.rank()) : axes_;
+    const Numbers scales = list(rounding_ == Rounding::Opset10 ? 1 : 2);
+    const Numbers sizes = list(3);
+    const Numbers region = coordinates_ == Coordinates::CropAndResize ? list(1) : Numbers();
+    const std::size_t count = listed.size();
+    if (scales.empty() == sizes.empty() || scales.size() + sizes.size() != count ||
+        (!region.empty() && region.size() != 2 * count)) {
+      fail<ValueError>("the scales {}, sizes {} and region {} do not suit the axes {}; give scales or sizes", scales,
+                       sizes, region, listed);
+    }
+    const auto extentOf = [&](std::size_t i) { return static_cast<double>(x.size(axisOf(listed[i], x.rank()))); };
+    Numbers ratios = scales;
+    for (std::size_t i = 0; i < sizes.size(); ++i) ratios.push_back(sizes[i] / extentOf(i));
+    const bool keepsAspect = !sizes.empty() && aspect_ != Aspect::Stretch;
+    if (keepsAspect)
+      ratios.assign(count, aspect_ == Aspect::NotLarger ? std::ranges::min(ratios) : std::ranges::max(ratios));
+
+    std::vector<Taps> all;
+    for (std::size_t i = 0; i < count; ++i) {
+      const double scaled = ratios[i] * extentOf(i);
+      const double length = keepsAspect ? std::floor(scaled + 0.5) : sizes.empty() ? std::floor(scaled) : sizes[i];
+      if (!(length >= 0 && length <= INT32_MAX) || (extentOf(i) == 0 && length > 0))
+        fail<ValueError>("an axis of {} cannot become one of {}", extentOf(i), length);
+      const Axis axis{static_cast<std::int64_t>(extentOf(i)), static_cast<std::int64_t>(length), ratios[i],
+                      region.empty() ? 0 : region[i], region.empty() ? 1 : region[i + count]};
+      if (axis.from > 0 && (axis.scale != 1 || axis.start != 0 || axis.end != 1))
+        all.push_back(tapsFor(axis, axisOf(listed[i], x.rank()), x, in.device()));
+    }
+    return all;
+  }
+
+  /// Where result `i` lies among the elements.
+  [[nodiscard]] double source(const Axis& axis, double i) const {
+    const auto last = static_cast<double>(axis.from - 1);
+    const double length = axis.scale * static_cast<double>(axis.from);
+    const double centred = (i + 0.5) / axis.scale - 0.5;
+    switch (coordinates_) {
+      case Coordinates::HalfPixel: return centred;
+      case Coordinates::Symmetric: return centred + (last + 1) / 2 * (1 - static_cast<double>(axis.to) / length);
+      case Coordinates::PyTorch: return axis.to > 1 ? centred : 0;
+      case Coordinates::AlignCorners: return axis.to > 1 ? i * last / (length - 1) : 0;
+      case Coordinates::Asymmetric: return i / axis.scale;
+      case Coordinates::TensorFlowNearest: return centred + 0.5;
+      case Coordinates::CropAndResize: break;
+    }
+    return axis.start * last + (axis.end - axis.start) * last * (axis.to > 1 ? i / (length - 1) : 0.5);
+  }
+
+  [[nodiscard]] double nearest(double at, double scale) const {
+    at = static_cast<float>(at);  // So that a tie stays one when the scale is not exact.
+    switch (rounding_) {
+      case Rounding::PreferFloor: return std::ceil(at - 0.5);
+      case Rounding::PreferCeil: return std::floor(at + 0.5);
+      case Rounding::Floor: return std::floor(at);
+      case Rounding::Ceil: return std::ceil(at);
+      case Rounding::Opset10: break;
+    }
+    return scale < 1 ? std::ceil(at) : std::floor(at);
+  }
+
+  /// A triangle, or Keys's cubic.
+  [[nodiscard]] double weightAt(double distance) const {
+    const double d = std::abs(distance);
+    if (mode_ != Mode::Cubic) return std::max(1 - d, 0.0);
+    if (d <= 1) return ((cubic_ + 2) * d - (cubic_ + 3)) * d * d + 1;
+    return d < 2 ? cubic_ * (((d - 5) * d + 8) * d - 4) : 0;
+  }
+
+  [[nodiscard]] Taps tapsFor(const Axis& axis, int index, const Tensor& x, Device device) const {
+    const double narrowing = antialiases_ && axis.to > 0 ? std::min(axis.scale, 1.0) : 1;
+    const auto reach = static_cast<std::int64_t>(std::ceil((mode_ == Mode::Cubic ? 2 : 1) / narrowing));
+    const std::int64_t count = mode_ == Mode::Nearest ? 1 : 2 * reach;
+    const auto last = static_cast<double>(axis.from - 1);
+    Numbers places(count * axis.to);
+    Numbers weights(places.size());
+    Ints isOutside(axis.to);
+    for (std::int64_t i = 0; i < axis.to; ++i) {
+      const double at = source(axis, static_cast<double>(i));
+      isOutside[i] = at < 0 || at > last ? 1 : 0;
+      double total = 0;
+      for (std::int64_t k = 0; k < count; ++k) {
+        const double place =
+            mode_ == Mode::Nearest ? nearest(at, axis.scale) : std::floor(at) + static_cast<double>(k + 1 - reach);
+        places[k * axis.to + i] = std::clamp(place, 0.0, last);
+        total += weights[k * axis.to + i] =
+            excludesOutside_ && (place < 0 || place > last) ? 0 : weightAt((place - at) * narrowing);
+      }
+      for (std::int64_t k = 0; total != 0 && k < count; ++k) weights[k * axis.to + i] /= total;
+    }
+    Shape columns = Shape::filled(x.rank() - index, 1);
+    columns[0] = axis.to;
+    Taps taps{index, tensor(places, {count, axis.to}, {DType::Int64, device}), {}, {}};
+    if (coordinates_ == Coordinates::CropAndResize) taps.isOutside = tensor(isOutside, columns, {DType::Bool, device});
+    columns.insert(0, count);
+    if (mode_ != Mode::Nearest)
+      taps.weights = tensor(weights, columns, {x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32, device});
+    return taps;
+  }
+
+  Mode mode_;
+  Coordinates coordinates_;
+  Rounding rounding_;
+  Aspect aspect_;
+  Axes axes_;
+  bool antialiases_;
+  bool excludesOutside_;
+  double cubic_;
+  double outsideValue_;
+};
+
+}  // namespace
+
+Operators resizeOperators() {
+  return {{"Resize", {10, 1, 4, [](Node& node) { return Resize(node); }}}};
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,217 @@
+#include <algorithm>
+#include <array>
+
+#include "onnx/operator.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+Kernel loadShape(Node& node) {
+  return [start = node.integer("start", 0), end = node.integer("end", kMaxRank)](Call& in) {
+    const Shape& shape = in.like(0).shape();
+    return tensor(Ints(shape.begin(), shape.end()), {.device = in.device()}).slice(0, {start, end});
+  };
+}
+
+Kernel loadReshape(Node& node) {
+  return [keepsZeros = node.flag("allowzero")](Call& in) {
+    Shape shape = dimsOf(in.values(1));
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == 0 && !keepsZeros) shape[axis] = in[0].size(axis);
+    }
+    return in[0].reshape(shape);
+  };
+}
+
+Kernel loadFlatten(Node& node) {
+  return [axis = node.axis(1)](Call& in) {
+    return flattened(in[0], axis == in[0].rank() ? axis : axisOf(axis, in[0].rank()));
+  };
+}
+
+std::set<int> distinctAxes(const Ints& axes, int rank) {
+  std::set<int> found;
+  for (const std::int64_t axis : axes) {
+    if (!found.insert(axisOf(axis, rank)).second) fail<ShapeError>("axis {} is repeated in {}", axis, axes);
+  }
+  return found;
+}
+
+Kernel loadSqueeze(Node& node) {
+  return [axes = listOf(node, "axes", 13, 1)](Call& in) {
+    Tensor x = in[0];
+    const std::set<int> dropped = distinctAxes(axes(in), x.rank());
+    for (auto axis = dropped.rbegin(); axis != dropped.rend(); ++axis) x = x.squeeze(*axis);
+    return dropped.empty() ? x.squeeze() : x;
+  };
+}
+
+Kernel loadUnsqueeze(Node& node) {
+  return [axes = listOf(node, "axes", 13, 1)](Call& in) {
+    Tensor x = in[0];
+    const Ints added = axes(in);
+    for (const int axis : distinctAxes(added, x.rank() + dimsOf(added).size())) x = x.unsqueeze(axis);
+    return x;
+  };
+}
+
+Kernel loadTranspose(Node& node) {
+  return [given = dimsOf(node.integers("perm"))](Call& in) {
+    Axes reversed = axesBetween(0, in[0].rank());
+    std::ranges::reverse(reversed);
+    return in[0].permute(given.empty() ? reversed : given);
+  };
+}
+
+/// The two shapes broadcast to each other.
+Outputs expand(Call& in) {
+  const Shape& own = in[0].shape();
+  Shape shape = dimsOf(in.values(1));
+  while (shape.size() < own.size()) shape.insert(0, 1);
+  for (int axis = -own.size(); axis < 0; ++axis) {
+    if (shape[axis] == 1) shape[axis] = own[axis];
+  }
+  return in[0].expand(shape);
+}
+
+Kernel loadConcat(Node& node) {
+  static_cast<void>(node.required<std::int64_t>("axis"));
+  return [axis = node.axis(0)](Call& in) {
+    std::vector<Tensor> parts;
+    for (std::size_t i = 0; i < in.count(); ++i) parts.push_back(in[i]);
+    // Images that lie channels-last stay so.
+    if (parts[0].rank() != 4 || parts[0].isContiguous() || parts[0].strides()[1] != 1) return concat(parts, axis);
+    constexpr std::array kPlaces{0, 3, 1, 2};
+    for (Tensor& part : parts) part = part.permute({0, 2, 3, 1});
+    return concat(parts, kPlaces.at(axisOf(axis, 4))).permute({0, 3, 1, 2});
+  };
+}
+
+Kernel loadSplit(Node& node) {
+  const auto count = static_cast<std::int64_t>(node.outputCount());
+  if (count == 0 || node.integer("num_outputs", count) != count)
+    fail<UnsupportedError>("num_outputs is not its number of outputs, {}", count);
+  return [count, axis = node.axis(0), given = listOf(node, "split", 13, 1)](Call& in) {
+    Ints sizes = given(in);
+    const std::int64_t extent = in[0].size(axis);
+    const std::int64_t most = (extent + count - 1) / count;
+    for (std::int64_t i = 0, equal = sizes.empty() ? count : 0; i < equal; ++i)
+      sizes.push_back(std::clamp<std::int64_t>(extent - i * most, 0, most));
+    return splitSizes(in[0], sizes, axis);
+  };
+}
+
+Kernel loadSlice(Node& node) {
+  return [startsOf = listOf(node, "starts", 10, 1), endsOf = listOf(node, "ends", 10, 2),
+          axesOf = listOf(node, "axes", 10, 3)](Call& in) {
+    const Ints starts = startsOf(in);
+    const Ints ends = endsOf(in);
+    const Ints axes = axesOf(in);
+    const Ints steps = in.values(4);
+    if (ends.size() != starts.size() || (!axes.empty() && axes.size() != starts.size()) ||
+        (!steps.empty() && steps.size() != starts.size())) {
+      fail<ShapeError>("the starts {}, ends {}, axes {} and steps {} differ in length", starts, ends, axes, steps);
+    }
+    Tensor x = in[0];
+    for (std::size_t i = 0; i < starts.size(); ++i) {
+      const int axis = axisOf(axes.empty() ? static_cast<std::int64_t>(i) : axes[i], x.rank());
+      x = x.slice(axis, {std::max(starts[i], -x.size(axis)), ends[i], steps.empty() ? 1 : steps[i]});
+    }
+    return x;
+  };
+}
+
+enum class Filling { Constant, Reflect, Edge, Wrap };
+
+Tensor padded(Tensor x, const std::vector<PadWidth>& widths, Filling filling, const Tensor& value) {
+  if (filling == Filling::Reflect || filling == Filling::Edge)
+    return pad(x, widths, {filling == Filling::Edge ? PadMode::Edge : PadMode::Reflect});
+  Shape shape = x.shape();
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto [before, after] = widths[axis];
+    shape[axis] += before + after;
+    if (filling == Filling::Wrap && before + after > 0)
+      x = take(x, arange(-before, shape[axis] - before, 1, {.device = x.device()}) % x.size(axis), axis);
+  }
+  if (filling == Filling::Wrap) return x;
+  Tensor result = value.expand(shape).to(x.dtype());
+  Tensor inner = result;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    inner = inner.slice(axis, {widths[axis].before, widths[axis].before + x.size(axis)});
+  inner.copyCast(x);
+  return result;
+}
+
+Kernel loadPad(Node& node) {
+  return [filling = node.choice<Filling>("mode", {"constant", "reflect", "edge", "wrap"}),
+          padsOf = listOf(node, "pads", 11, 1), value = node.opset < 11 ? node.number("value", 0) : 0](Call& in) {
+    Tensor x = in[0];
+    const Ints pads = padsOf(in);
+    const Axes axes = in.has(3) ? dimsOf(in.values(3)) : axesBetween(0, x.rank());
+    if (std::ssize(pads) != 2 * axes.size())
+      fail<ShapeError>("the pads {} are not two for each of the axes {}", pads, axes);
+    std::vector<PadWidth> widths(x.rank());
+    for (int i = 0; i < axes.size(); ++i) {
+      const int axis = axisOf(axes[i], x.rank());
+      const auto [before, after] = PadWidth{pads[i], pads[i + axes.size()]};
+      if (std::min(before, after) < -x.size(axis) || std::max(before, after) > INT32_MAX)
+        fail<ValueError>("the pads {} are out of range for {}", pads, x.shape());
+      x = x.slice(axis, {std::max<std::int64_t>(-before, 0),
+                         x.size(axis) + std::min<std::int64_t>(after, 0)});  // Negative ones crop.
+      widths[axis] = {std::max<std::int64_t>(before, 0), std::max<std::int64_t>(after, 0)};
+    }
+    return padded(x, widths, filling,
+                  filling != Filling::Constant ? Tensor()
+                  : in.has(2)                  ? in[2].reshape({})
+                                               : full({}, value, like(x)));
+  };
+}
+
+Kernel loadTrilu(Node& node) {
+  return [isUpper = node.flag("upper", true)](Call& in) { return (isUpper ? triu : tril)(in[0], in.value(1)); };
+}
+
+Kernel loadConstantOfShape(Node& node) {
+  return [value = node.find<Tensor>("value").value_or(zeros({}, {.device = "cpu"})).reshape({})](Call& in) {
+    const Shape shape = dimsOf(in.values(0));
+    return in.remembered([&] { return value.to(in.device()); }).expand(shape);
+  };
+}
+
+Kernel loadRange(Node& node) {
+  node.ignore("stash_type");  // It is worked out in float64.
+  return [](Call& in) {
+    const DType dtype = in.like(0).dtype();
+    const auto bound = [&](std::size_t i) {
+      return isFloat(dtype) ? Scalar(in.value<double>(i)) : Scalar(in.value(i));
+    };
+    const std::array bounds{bound(0), bound(1), bound(2)};
+    return arange(bounds[0], bounds[1], bounds[2], {dtype, in.device()});
+  };
+}
+
+}  // namespace
+
+Operators shapeOperators() {
+  return {
+      {"Concat", {4, 1, Operator::kAny, loadConcat}},
+      {"ConstantOfShape", {9, 1, 1, loadConstantOfShape}},
+      {"Expand", {8, 2, 2, plain(expand)}},
+      {"Flatten", {1, 1, 1, loadFlatten}},
+      {"Identity", {1, 1, 1, plain([](Call& in) { return in[0]; })}},
+      {"Pad", {2, 1, 4, loadPad}},
+      {"Range", {11, 3, 3, loadRange}},
+      {"Reshape", {5, 2, 2, loadReshape}},
+      {"Shape", {1, 1, 1, loadShape, 0}},
+      {"Size", {1, 1, 1, plain([](Call& in) { return full({}, in.like(0).size(), {DType::Int64, in.device()}); }), 0}},
+      {"Slice", {1, 1, 5, loadSlice}},
+      {"Split", {2, 1, 2, loadSplit}},
+      {"Squeeze", {1, 1, 2, loadSqueeze}},
+      {"Tile", {6, 2, 2, plain([](Call& in) { return tile(in[0], dimsOf(in.values(1))); })}},
+      {"Transpose", {1, 1, 1, loadTranspose}},
+      {"Trilu", {14, 1, 2, loadTrilu}},
+      {"Unsqueeze", {1, 1, 2, loadUnsqueeze}},
+  };
+}
+
+}  // namespace tenon::onnx

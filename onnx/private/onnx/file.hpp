@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <tenon/onnx.hpp>
+
+/// A model as its file has it: by names, with its tensors on the host.
+namespace tenon::onnx::file {
+
+inline constexpr int kMostNesting = 32;
+
+struct Graph;
+
+/// The first is a kind that Tenon has no use for, with the reason.
+struct Unusable {
+  std::string reason;
+};
+using Attribute = std::variant<Unusable, std::int64_t, double, std::string, Tensor, std::shared_ptr<Graph>,
+                               std::vector<std::int64_t>, std::vector<double>, std::vector<std::string>>;
+
+struct Node {
+  std::string name;
+  std::string op;  ///< With its domain in front, unless that is ONNX's own.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute> attributes{};
+};
+
+struct Graph {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, Tensor> initializers;  ///< Undefined where the type is unsupported.
+  std::vector<Node> nodes;
+};
+
+struct Model {
+  std::int64_t opset = 0;
+  Graph graph;
+  std::vector<std::string> unsupported;
+};
+
+/// Throws FileError.
+[[nodiscard]] Model read(std::istream& bytes, const std::optional<std::filesystem::path>& folder);
+
+/// For a number of ONNX's `TensorProto.DataType`. Throws UnsupportedError if Tenon has no such dtype.
+[[nodiscard]] DType dtypeOf(std::int64_t type);
+
+/// Folds each BatchNormalization that follows a Conv into that one's weights.
+void foldBatchNorms(Graph& graph);
+
+/// The operator that `foldBatchNorms` puts in. Its inputs are those of both nodes, but for their first.
+inline constexpr std::string_view kFoldedWeights = "tenon.FoldedWeights";
+
+}  // namespace tenon::onnx::file

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <bitset>
+#include <memory>
+#include <vector>
+
+#include "onnx/program.hpp"
+
+// A run works out on the host all that follows from constants, shapes and steering inputs, and runs the rest on the
+// device. The first run for such shapes leaves a plan, in which the steps that went to the device are one compiled
+// function. Steps whose shapes depend on computed data, and all that follows from them, stay with the interpreter.
+namespace tenon::onnx {
+
+/// A bit for each of the model's first inputs. The others never steer.
+using InputSet = std::bitset<63>;
+
+struct Value {
+  enum class Level {
+    Constant,  ///< Known, and the same in every run.
+    Planned,   ///< Known, and the same in every run of a plan.
+    Computed,  ///< On the device, with a shape that is the same in every run of a plan.
+    Unsteady,  ///< On the device.
+  };
+
+  Level level = Level::Constant;
+  std::shared_ptr<const Known> known{};
+  Tensor tensor{};
+  InputSet sources{};  ///< The small inputs that it is computed from.
+  bool hasLargeSource = false;
+
+  [[nodiscard]] bool isSet() const { return known || tensor.defined(); }
+  [[nodiscard]] const Tensor& like() const { return known ? known->host : tensor; }
+};
+
+class Plan;
+
+struct Outcome {
+  std::vector<Tensor> outputs;
+  std::shared_ptr<const Plan> plan;
+  InputSet steering;  ///< The small inputs whose values were needed. With those known, a plan would cover more.
+};
+
+/// `inputs` has an entry for each of the program's, which is not set for one that is left out.
+[[nodiscard]] Outcome runAndPlan(const Program& program, Device device, const std::vector<Value>& inputs);
+
+/// The inputs have the shapes, and the known values, that the plan was made with. Only those that are computed count.
+[[nodiscard]] std::vector<Tensor> runByPlan(const Plan& plan, std::span<const Tensor> computedInputs);
+
+}  // namespace tenon::onnx

@@ -1,0 +1,2 @@
+#include <tenon/format.hpp>
+#include <tenon/tenon.hpp>

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "onnx/operator.hpp"
+
+namespace tenon::onnx {
+
+/// The attributes that convolutions and pools share. A list that was not given is empty.
+struct WindowAttributes {
+  enum class AutoPad { NotSet, SameUpper, SameLower, Valid };
+
+  explicit WindowAttributes(Node& node);
+
+  AutoPad autoPad;
+  Dims kernel;
+  Dims strides;
+  Dims dilations;
+  Dims pads;
+};
+
+/// The same for one input, with a value for each of its spatial axes.
+struct Windows {
+  /// The padding is that of a window which slides over `x`.
+  Windows(const WindowAttributes& given, const Tensor& x, const Dims& taps);
+
+  [[nodiscard]] std::int64_t span(int axis) const { return (kernel[axis] - 1) * dilations[axis] + 1; }
+  [[nodiscard]] Padding padding() const { return Padding::uneven(before, after); }
+
+  /// Shares `total` out between the ends of an axis.
+  void spread(int axis, std::int64_t total, bool oddCellIsLast);
+
+  Dims kernel;
+  Dims strides;
+  Dims dilations;
+  Dims before;
+  Dims after;
+};
+
+}  // namespace tenon::onnx
