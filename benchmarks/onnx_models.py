@@ -18,9 +18,9 @@ class Network:
 
     def export(self, path: Path, dynamo: bool = False) -> Path:
         inputs = self.draw(2, 64)
-        axes = {axis: f"axis{axis}" for axis in self.dynamic_axes}
+        axes = {axis: torch.export.Dim.AUTO if dynamo else f"axis{axis}" for axis in self.dynamic_axes}
         dynamic = (
-            {"dynamic_shapes": [[axes] * len(inputs)]} if dynamo else {"dynamic_axes": dict.fromkeys(inputs, axes)}
+            {"dynamic_shapes": [(axes,) * len(inputs)]} if dynamo else {"dynamic_axes": dict.fromkeys(inputs, axes)}
         )
         names = {"input_names": list(inputs), "output_names": ["y"]}
         torch.onnx.export(self.module, tuple(inputs.values()), path, dynamo=dynamo, verbose=False, **names, **dynamic)

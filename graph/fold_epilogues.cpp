@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <array>
 #include <optional>
 
+#include <tenon/kernels/activation_ops.hpp>
 #include <tenon/kernels/conv.hpp>
-#include <tenon/kernels/elementwise.hpp>
 #include <tenon/kernels/matmul.hpp>
 
 #include "graph/passes.hpp"
@@ -13,11 +12,6 @@ namespace {
 
 using backend::Loop;
 using kernels::Epilogue;
-
-constexpr std::array kActivations{
-    std::pair{kernels::Relu::name, Activation::Relu},         std::pair{kernels::Gelu::name, Activation::Gelu},
-    std::pair{kernels::GeluTanh::name, Activation::GeluTanh}, std::pair{kernels::Silu::name, Activation::Silu},
-    std::pair{kernels::Sigmoid::name, Activation::Sigmoid},   std::pair{kernels::Tanh::name, Activation::Tanh}};
 
 /// A product or a convolution, taken apart.
 struct Producer {
@@ -85,8 +79,10 @@ std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, c
       std::ranges::count_if(next.uses(), isSums) != 1) {
     return std::nullopt;
   }
-  for (const auto& [name, activation] : kActivations) {
-    if (next.op == name) return Epilogue{epilogue.bias, activation, epilogue.residual};
+  const auto& names = kernels::kActivationOps;
+  if (const auto* const found = std::ranges::find(names, next.op); found != names.end()) {
+    epilogue.activation = static_cast<Activation>(found - names.begin());
+    return epilogue;
   }
   if (next.op != kernels::Add::name || std::ranges::distance(next.uses()) != 3) return std::nullopt;
 

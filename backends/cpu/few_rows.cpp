@@ -1,10 +1,12 @@
 #include "cpu/few_rows.hpp"
 
+#include <algorithm>
 #include <array>
 
-#include <tenon/kernels/elementwise.hpp>
+#include <tenon/kernels/activation_ops.hpp>
 
 #include "cpu/backend.hpp"
+#include "cpu/map.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "few_rows.cpp"
@@ -107,9 +109,8 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 namespace {
 
-bool suits(const Tensor& weights, std::int64_t rows, const kernels::Epilogue& epilogue) {
-  return weights.dtype() == DType::Float32 && rows <= kMostRows && weights.size() <= kMostWeights &&
-         epilogue.activation <= Activation::Relu;
+bool suits(const Tensor& weights, std::int64_t rows) {
+  return weights.dtype() == DType::Float32 && rows <= kMostRows && weights.size() <= kMostWeights;
 }
 
 /// The outputs are along `axis` of `out`, and the rows along the other of its last two.
@@ -118,6 +119,10 @@ void run(Tensor& out, int axis, Rows x, Rows weights, std::int64_t depth, const 
   multipliers.at(x.count - 1)({x, weights, depth, backend::data<float>(out), out.strides()[3 - axis],
                                out.strides()[axis], address(epilogue.bias), address(epilogue.residual),
                                epilogue.activation == Activation::Relu});
+  if (epilogue.activation <= Activation::Relu) return;
+  const std::byte* const sums = backend::data(out);
+  const std::string_view op = kernels::kActivationOps.at(static_cast<std::size_t>(epilogue.activation));
+  rowFunctions().at({op, DType::Float32}).apply(backend::data(out), &sums, out.size());
 }
 
 }  // namespace
@@ -126,8 +131,7 @@ HWY_EXPORT(chooseMultipliers);
 const VectorStartup startup([] { HWY_DYNAMIC_DISPATCH(chooseMultipliers)(); });
 
 bool multiplyFewRows(Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
-  if (out.shape()[0] > 1 || a.strides()[2] != 1 || b.strides()[1] != 1 || !suits(b, a.shape()[1], epilogue))
-    return false;
+  if (out.shape()[0] > 1 || a.strides()[2] != 1 || b.strides()[1] != 1 || !suits(b, a.shape()[1])) return false;
   run(out, 2, {backend::data<float>(a), a.shape()[1], a.strides()[1]},
       {backend::data<float>(b), b.shape()[2], b.strides()[2]}, a.shape()[2], epilogue);
   return true;
@@ -135,7 +139,7 @@ bool multiplyFewRows(Tensor& out, const Tensor& a, const Tensor& b, const kernel
 
 bool convolveFewPlaces(Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
                        const kernels::Epilogue& epilogue) {
-  if (windows.rank() > 1 || out.shape()[0] > 1 || !suits(weight, out.shape()[2], epilogue)) return false;
+  if (windows.rank() > 1 || out.shape()[0] > 1 || !suits(weight, out.shape()[2])) return false;
   const std::int64_t places = out.shape()[2];
   const std::int64_t channels = weight.shape()[1];
   const std::int64_t taps = weight.shape()[2];
@@ -143,22 +147,38 @@ bool convolveFewPlaces(Tensor& out, const Tensor& x, const Tensor& weight, const
   const Tensor filter = tapsAreOuter ? weight[0].transpose() : weight[0];
   if (filter.size() > kMostWindow || !filter.isContiguous()) return false;
 
-  // Each window is laid out as a filter is.
+  // Each window is laid out as a filter is, a run at a time.
   const std::int64_t depth = filter.size();
-  const std::int64_t step = tapsAreOuter ? 1 : taps;
+  const std::int64_t rowStride = backend::ceilDiv(depth, 16) * 16;
+  const std::int64_t length = x.shape()[2];
+  const std::int64_t channelStride = x.strides()[1];
+  const std::int64_t timeStride = x.strides()[2];
+  const std::int64_t dilation = windows.dilation[0];
   const float* const signal = backend::data<float>(x);
+  const auto copy = [](float* to, const float* from, std::int64_t stride, std::int64_t count) {
+    if (stride == 1) return static_cast<void>(std::copy_n(from, count, to));
+    for (std::int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
+  };
   alignas(64) std::array<float, kMostRows * kMostWindow> rows;
   for (std::int64_t place = 0; place < places; ++place) {
-    for (std::int64_t tap = 0; tap < taps; ++tap) {
-      const std::int64_t at = place * windows.stride[0] + tap * windows.dilation[0] - windows.before[0];
-      const bool isInside = at >= 0 && at < x.shape()[2];
-      float* const to = &rows[place * kMostWindow + (tapsAreOuter ? tap * channels : tap)];
-      for (std::int64_t c = 0; c < channels; ++c)
-        to[c * step] = isInside ? signal[c * x.strides()[1] + at * x.strides()[2]] : 0;
+    float* const row = &rows[place * rowStride];
+    const std::int64_t start = place * windows.stride[0] - windows.before[0];
+    const auto tapsBelow = [&](std::int64_t at) {
+      return std::clamp<std::int64_t>(backend::ceilDiv(at - start, dilation), 0, taps);
+    };
+    const std::int64_t first = tapsBelow(0);
+    const std::int64_t end = tapsBelow(length);
+    if (end - first < taps) std::fill_n(row, depth, 0);
+    for (std::int64_t tap = first; tapsAreOuter && tap < end; ++tap) {
+      copy(row + tap * channels, signal + (start + tap * dilation) * timeStride, channelStride, channels);
+    }
+    for (std::int64_t c = 0; !tapsAreOuter && first < end && c < channels; ++c) {
+      copy(row + c * taps + first, signal + c * channelStride + (start + first * dilation) * timeStride,
+           dilation * timeStride, end - first);
     }
   }
-  run(out, 1, {rows.data(), places, kMostWindow},
-      {backend::data<float>(weight), weight.shape()[0], weight.strides()[0]}, depth, epilogue);
+  run(out, 1, {rows.data(), places, rowStride}, {backend::data<float>(weight), weight.shape()[0], weight.strides()[0]},
+      depth, epilogue);
   return true;
 }
 

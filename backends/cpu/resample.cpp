@@ -12,7 +12,14 @@
 #include "cpu/backend.hpp"
 #include "cpu/tiles.hpp"
 
-namespace tenon::cpu {
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "resample.cpp"
+#include <hwy/foreach_target.h>
+// After foreach_target.h, which includes this file once for each target.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
 template <bool Maximum, class T>
@@ -95,10 +102,18 @@ void registerOp() {
       kName, []<class T>() { return Resampler<Maximum, kernels::Accumulator<T>>::run; });
 }
 
-const backend::Startup startup([] {
+[[maybe_unused]] void registerKernels() {
   registerOp<true>();
   registerOp<false>();
-});
+}
 
 }  // namespace
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+HWY_EXPORT(registerKernels);
+const VectorStartup startup([] { HWY_DYNAMIC_DISPATCH(registerKernels)(); });
 }  // namespace tenon::cpu
+#endif

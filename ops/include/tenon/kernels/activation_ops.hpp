@@ -1,0 +1,14 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include <tenon/kernels/elementwise.hpp>
+
+namespace tenon::kernels {
+
+/// The name of each Activation's element-wise op, in the order of the enumerators.
+inline constexpr std::array kActivationOps{std::string_view(), Relu::name,    Gelu::name, GeluTanh::name,
+                                           Silu::name,         Sigmoid::name, Tanh::name};
+
+}  // namespace tenon::kernels
