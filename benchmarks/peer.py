@@ -113,7 +113,7 @@ def report_compiled(case: Case, function: Callable[..., object], *inputs: torch.
     compiled(*inputs)
     first = time.perf_counter() - start
     spellings: Spellings = [lambda: compiled(*inputs)]
-    seconds = fastest(spellings + [as_graph(spellings[0])] if case.device == "cuda" else spellings, case.device)
+    seconds = fastest([*spellings, as_graph(spellings[0])] if case.device == "cuda" else spellings, case.device)
     print(f"{case.name}: torch.compile takes {seconds * 1e3:.4g} ms, and {first:.2f} s at first", file=sys.stderr)
 
 

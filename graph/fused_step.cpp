@@ -81,7 +81,7 @@ class ProgramBuilder {
 
     auto fused = registry::find<kernels::Fuse>(backend::backendId(last.device()))(last.device(), program_);
     if (!fused) return {};
-    return {"fused", last.dtype(), std::make_unique<FusedCall>(std::move(fused), std::move(tensors), written_.size())};
+    return {kFused, last.dtype(), std::make_unique<FusedCall>(std::move(fused), std::move(tensors), written_.size())};
   }
 
  private:

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/scratch.hpp"
+#include "graph/fused_step.hpp"
 #include "graph/passes.hpp"
 
 namespace tenon::graph {
@@ -42,6 +43,17 @@ class Blocks {
   std::vector<std::size_t> free_;
 };
 
+/// Whether the step could write its result over `buffer`, whose lines it has just brought into the cache.
+bool worksInPlace(const Recording& recording, const Step& step, std::size_t buffer) {
+  if (step.op == kCopy || (step.op != kFused && !isFusable(step))) return false;
+  const Tensor& out = step.out();
+  return fillsStorage(out) && std::ranges::all_of(step.uses(), [&](const auto& use) {
+           const Tensor& x = *use.tensor;
+           return recording.indexOf(x) != buffer ||
+                  (!use.writes && x.dtype() == out.dtype() && fillsStorage(x) && liesAlike(x.layout(), out.layout()));
+         });
+}
+
 }  // namespace
 
 MemoryPlan planMemory(const Recording& recording, const Branches& branches) {
@@ -58,6 +70,19 @@ MemoryPlan planMemory(const Recording& recording, const Branches& branches) {
   Blocks blocks;
   std::unordered_map<std::size_t, std::size_t> homes;
   for (std::size_t step = 0; step < recording.steps.size(); ++step) {
+    const auto mayBeOverwritten = [&](std::size_t buffer) {
+      const auto isBefore = [&](std::size_t user) { return branches.done[step].covers(branches.done[user]); };
+      return homes.contains(buffer) && worksInPlace(recording, recording.steps[step], buffer) &&
+             std::ranges::all_of(users[buffer], isBefore);
+    };
+    const auto donor = std::ranges::find_if(ending[step], mayBeOverwritten);
+    if (donor != ending[step].end()) {
+      const std::size_t out = recording.indexOf(recording.steps[step].out());
+      if (std::erase(starting[step], out) > 0) {
+        homes[out] = homes[*donor];
+        ending[step].erase(donor);
+      }
+    }
     for (const std::size_t buffer : starting[step]) {
       const Tensor& standIn = recording.buffers()[buffer].standIn;
       homes[buffer] = blocks.take(backend::ceilDiv(standIn.size() * itemSize(standIn.dtype()), kAlignment) * kAlignment,

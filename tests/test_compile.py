@@ -53,7 +53,7 @@ def test_a_generator_moves_on_and_a_captured_tensor_is_live():
 
 def test_errors_name_their_cause():
     x = tenon.ones(2)
-    with pytest.raises(ValueError, match="item.*cannot be recorded"):
+    with pytest.raises(ValueError, match=r"item.*cannot be recorded"):
         tenon.compile(lambda a: a if tenon.sum(a) > 0 else -a)(x)
     with pytest.raises(BufferError, match="cannot be recorded"):
         tenon.compile(lambda a: tenon.asarray(np.asarray(a)))(x)

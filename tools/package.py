@@ -130,8 +130,8 @@ def bundle() -> None:
                     place(file, tree / folder, tree / "lib")
         shutil.copytree(ROOT / EXTENSION.parent, tree / EXTENSION.parent)
         place(BUILD / EXTENSION, tree / EXTENSION.parent, tree / "lib")
-        for script in ("cuda/exchange.py", "conftest.py", "onnx_support.py", "onnx_peers.py", "test_onnx_nodes.py"):
-            shutil.copy(ROOT / "tests" / script, tree / "tests")
+        for name in ("cuda/exchange.py", "conftest.py", "onnx_support.py", "onnx_peers.py", "test_onnx_nodes.py"):
+            shutil.copy(ROOT / "tests" / name, tree / "tests")
         shutil.copytree(next(ENVIRONMENT.glob("lib/python3*/site-packages/onnx/backend/test/data/node")), tree / "node")
         for script in (ROOT / "benchmarks").glob("*.py"):
             shutil.copy(script, tree / "benchmarks")

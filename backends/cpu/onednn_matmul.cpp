@@ -30,7 +30,9 @@ bool multiplyAtOnce(Context& context, Tensor& out, const Tensor& a, const Tensor
   }
   const Tensor offsets = bias ? bias->view({1, 1, -1}) : Tensor();
   backend::PlanKey key{static_cast<std::int64_t>(dnnl::primitive::kind::matmul)};
-  const bool packs = backend::isFrozen(right) && right.size(0) == 1;
+  // Row-major weights that fit the cache gain too little from packing to be kept twice.
+  const bool liesWell = right.strides()[2] == 1 && right.size() * itemSize(right.dtype()) <= 1 << 20;
+  const bool packs = backend::isFrozen(right) && right.size(0) == 1 && !liesWell;
   key.push_back(packs ? 1 : 0);
   onednn::extend(key, epilogue);
   onednn::extend(key, left);

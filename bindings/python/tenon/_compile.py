@@ -6,7 +6,7 @@ from ._core import Tensor, _Recordings
 
 
 def _listed(what: str, values: object) -> list[Tensor]:
-    items = [] if values is None else list(values) if isinstance(values, tuple | list) else [values]
+    items: list[Any] = [] if values is None else list(values) if isinstance(values, tuple | list) else [values]
     for item in items:
         if not isinstance(item, Tensor):
             raise TypeError(f"compile: {what} must be tensors, not {type(item).__name__}")
@@ -25,7 +25,7 @@ def compile(function: Callable[..., Any], /, *, capacity: int = 16) -> Callable[
         nonlocal form
         results = function(*inputs)
         listed = _listed("the results", results)
-        if form not in (None, type(results)):
+        if form is not None and form is not type(results):
             raise TypeError(f"compile: the function returns both {form.__name__} and {type(results).__name__}")
         form = type(results)
         return listed

@@ -7,6 +7,8 @@
 
 namespace tenon::graph {
 
+inline constexpr std::string_view kFused = "fused";
+
 /// Whether the step is an element-wise op or a copy.
 [[nodiscard]] bool isFusable(const Step& step);
 
