@@ -50,7 +50,6 @@ Tensor Tensor::pinned(const Shape& shape, DType dtype, Device device) {
 
 Tensor Tensor::wrapMemory(std::byte* data, bool readOnly, const Shape& shape, DType dtype, Device device,
                           WrapOptions options) {
-  if (!options.deleter) detail::refuseWhileRecording("wrap", "it borrows memory");
   const std::int64_t size = checkedSize("wrap", shape, dtype);
   Layout layout = Layout::dense(shape);
   if (options.strides) layout.strides = *options.strides;

@@ -45,7 +45,7 @@ class Entry {
     });
   }
 
-  void replay(std::span<const Tensor> outputs, std::span<const Tensor> inputs) {
+  void replay(std::span<const Tensor> outputs, std::span<const Tensor> inputs, bool fresh) {
     const detail::StreamState* const stream = Stream::current(plan.recording.device).state();
     Replays taken;
     {
@@ -54,7 +54,7 @@ class Entry {
       if (found != idle_.end()) taken.splice(taken.end(), idle_, found);
     }
     if (taken.empty()) taken.emplace_back(stream, plan);
-    taken.front().second.run(outputs, inputs);
+    taken.front().second.run(outputs, inputs, fresh);
     const std::scoped_lock lock(mutex_);
     idle_.splice(idle_.begin(), taken);
   }
@@ -130,7 +130,7 @@ std::vector<Tensor> CompiledFunction::operator()(std::span<const Tensor> inputs)
     results.reserve(entry->plan.recording.results.size());
     for (const Tensor& standIn : entry->plan.recording.results)
       results.push_back(graph::storageLike(standIn).withLayout(standIn.layout()));
-    entry->replay(results, inputs);
+    entry->replay(results, inputs, /*fresh=*/true);
   }
   return results;
 }
@@ -139,7 +139,7 @@ void CompiledFunction::into(std::span<const Tensor> outputs, std::span<const Ten
   std::vector<Tensor> results;
   const auto entry = cache_->findOrRun(inputs, results);
   requireOutputs(outputs, entry ? entry->plan.recording.results : results);
-  if (entry) return entry->replay(outputs, inputs);
+  if (entry) return entry->replay(outputs, inputs, /*fresh=*/false);
   for (std::size_t i = 0; i < outputs.size(); ++i) Tensor(outputs[i]).copyCast(results[i]);
 }
 

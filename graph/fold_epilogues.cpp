@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <optional>
 
+#include <tenon/error.hpp>
 #include <tenon/kernels/activation_ops.hpp>
 #include <tenon/kernels/conv.hpp>
 #include <tenon/kernels/matmul.hpp>
@@ -102,17 +103,20 @@ std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, c
 }
 
 /// A kernel says whether it takes a call only when it is run, so this runs it, into memory of its own.
-bool isTaken(const Recording& recording, const Step& step) {
+bool isTaken(const Recording& recording, const Step& step) try {
   const auto trial = step.call->clone();
   trial->replaceTensors([&](const Tensor& view) {
     const Buffer& buffer = recording.bufferOf(view);
-    if (buffer.role == Buffer::Role::Captured && !buffer.isWritten) return buffer.captured.withLayout(view.layout());
+    if (buffer.role == Buffer::Role::Captured && !view.sharesStorage(step.out()))
+      return buffer.captured.withLayout(view.layout());
     Tensor zeros = storageLike(view);
     zeros.fill(0);
     return zeros.withLayout(view.layout());
   });
   backend::Context context(recording.device, trial->uses);
   return trial->run(context);
+} catch (const OutOfMemoryError&) {
+  return false;
 }
 
 class Folder {

@@ -21,6 +21,11 @@ bool gainsFromGraph(const Recording& recording) {
 
 }  // namespace
 
+bool isAligned(const Tensor& x) {
+  const auto base = reinterpret_cast<std::int64_t>(x.impl().storage().data());
+  return x.device().isHost() || (base + x.layout().offset * itemSize(x.dtype())) % 32 == 0;
+}
+
 Plan::Plan(Recording recorded) : recording(std::move(recorded)) {
   dropDeadSteps(recording);
   for (const Buffer& buffer : recording.buffers()) {
@@ -46,6 +51,7 @@ bool Plan::suits(std::span<const Tensor> inputs) const {
     };
     const auto meetsInput = [&](const Tensor& other) { return &other != &input && mayOverlap(input, other); };
     if (std::ranges::any_of(captured, meetsCaptured)) return false;
+    if (!usesGraph && !isAligned(input) && recording.inputs[i].impl().capacity() > 4 * input.size()) return false;
     if (isWritten && (input.impl().storage().isReadOnly() || std::ranges::any_of(inputs, meetsInput))) return false;
   }
   const auto hasBeenFrozen = [](const auto& use) { return use.writes && use.tensor->impl().storage().isReadOnly(); };

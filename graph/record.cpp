@@ -47,7 +47,7 @@ class Recorder final : public detail::Recorder {
   bool record(Kind kind, std::string_view op, DType dtype, detail::SavedCall& call,
               const std::function<bool()>& launch) override {
     const detail::RecorderScope hidden(nullptr);
-    for (const auto& use : call.uses) requireOneDevice(op, *use.tensor);
+    for (const auto [tensor, writes] : call.uses) admit(op, *tensor, writes);
     Step step{op, dtype, call.clone(), kind == Kind::Draw};
     if (!step.call) fail<ValueError>(op, "it takes a pointer or a span, which cannot be recorded");
     if (!launch()) return false;
@@ -58,12 +58,13 @@ class Recorder final : public detail::Recorder {
   void recordCopy(const End& to, const End& from, const backend::Loop<2>& loop,
                   const std::function<void()>& launch) override {
     const detail::RecorderScope hidden(nullptr);
-    requireOneDevice(kCopy, *to.tensor);
-    if (from.tensor != nullptr) requireOneDevice(kCopy, *from.tensor);
+    admit(kCopy, *to.tensor, true);
+    const bool isHostData = from.tensor == nullptr || isWrappedInside(*from.tensor);
+    if (!isHostData) admit(kCopy, *from.tensor, false);
     launch();
     Tensor target = viewOf(to, loop.shape, loop.strides[Copy::kTo]);
-    Tensor source = from.tensor != nullptr ? viewOf(from, loop.shape, loop.strides[Copy::kFrom]) : target;
-    if (from.tensor == nullptr) {  // Host values become a constant: what they have just made, without the repeats.
+    Tensor source = isHostData ? target : viewOf(from, loop.shape, loop.strides[Copy::kFrom]);
+    if (isHostData) {  // Host values become a constant: what they have just made, without the repeats.
       for (int axis = 0; axis < loop.rank(); ++axis) {
         if (loop.strides[Copy::kFrom][axis] == 0) source = source.slice(axis, {.stop = 1});
       }
@@ -112,6 +113,21 @@ class Recorder final : public detail::Recorder {
         tensor.device(), recording.device);
   }
 
+  void admit(std::string_view op, const Tensor& tensor, bool writes) {
+    requireOneDevice(op, tensor);
+    if (!writes || !isWrappedInside(tensor)) return;
+    fail<ValueError>(op,
+                     "it writes to outside memory that the function itself wrapped, which cannot be recorded; wrap it "
+                     "beforehand, or clone it");
+  }
+
+  /// Such memory may be a local array, so it counts as host data: what it holds now is a constant.
+  [[nodiscard]] bool isWrappedInside(const Tensor& real) const {
+    if (!made_.contains(&real.impl()) || !real.impl().storage().isOutside()) return false;
+    const auto known = standIns_.find(&real.impl());
+    return known == standIns_.end() || recording.bufferOf(known->second).role != Role::Input;
+  }
+
   [[nodiscard]] Role roleOf(const Tensor& real) const {
     const auto made = made_.find(&real.impl());
     return made != made_.end() && !made->second.expired() && !real.impl().storage().isOutside() ? Role::Temporary
@@ -119,9 +135,13 @@ class Recorder final : public detail::Recorder {
   }
 
   Tensor standInFor(const Tensor& real, Role roleIfNew) {
-    Tensor& standIn = standIns_[&real.impl()];
-    if (!standIn.defined()) standIn = recording.addBuffer(roleIfNew, real);
-    return standIn.withLayout(real.layout());
+    auto known = standIns_.find(&real.impl());
+    if (known == standIns_.end()) {
+      const bool isHostData = roleIfNew == Role::Captured && isWrappedInside(real);
+      const Tensor kept = isHostData ? real.withLayout({{real.impl().capacity()}, {1}}).clone() : real;
+      known = standIns_.emplace(&real.impl(), recording.addBuffer(roleIfNew, kept)).first;
+    }
+    return known->second.withLayout(real.layout());
   }
 
   void add(Step step) {

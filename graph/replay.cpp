@@ -15,12 +15,6 @@ using Role = Buffer::Role;
 /// Kernels that want more allocate it at every call.
 constexpr std::int64_t kMostScratchBytes = std::int64_t{1} << 30;
 
-/// A GPU library may decline a call that it took while recording, if an operand is less aligned than it was.
-bool isAligned(const Tensor& x) {
-  const auto base = reinterpret_cast<std::int64_t>(x.impl().storage().data());
-  return x.device().isHost() || (base + x.layout().offset * itemSize(x.dtype())) % 32 == 0;
-}
-
 /// The elements of `x`, each once.
 Tensor withoutRepeats(const Tensor& x) {
   if (!x.layout().overlapsItself()) return x;
@@ -52,7 +46,7 @@ Replay::Replay(const Plan& plan)
   scratch_.fill(temporaries_.slice(0, {.stop = 0}));
 }
 
-void Replay::run(std::span<const Tensor> outputs, std::span<const Tensor> inputs) {
+void Replay::run(std::span<const Tensor> outputs, std::span<const Tensor> inputs, bool fresh) {
   const bool asGraph = mayCapture_ && !detail::isWatching();
   uses_ = plan_.captured;
   uses_.push_back({&temporaries_, true});
@@ -62,7 +56,7 @@ void Replay::run(std::span<const Tensor> outputs, std::span<const Tensor> inputs
     const bool isInput = i < inputs.size();
     const Tensor& given = isInput ? inputs[i] : outputs[i - inputs.size()];
     const bool isDirect =
-        !asGraph && isAligned(given) && (isInput || mayWriteDirectly(i - inputs.size(), outputs, inputs));
+        !asGraph && isAligned(given) && (isInput || fresh || mayWriteDirectly(i - inputs.size(), outputs, inputs));
     port.bound = isDirect ? &given : &port.home;
     uses_.push_back({port.bound, port.isWritten});
     if (isInput && !isDirect) withoutRepeats(port.home).copyCast(withoutRepeats(given));

@@ -16,7 +16,8 @@ struct Generator::State {
 
 Generator::Generator(std::uint64_t seed, std::uint64_t position) : state_(std::make_shared<State>(seed, position)) {}
 
-Generator& Generator::operator=(const Generator& other) noexcept {
+Generator& Generator::operator=(const Generator& other) {
+  detail::refuseWhileRecording("Generator", "it is assigned to");
   if (this == &other) return *this;
   state_->seed = other.seed();
   state_->position = other.position();

@@ -51,6 +51,37 @@ def test_a_generator_moves_on_and_a_captured_tensor_is_live():
     assert total.tolist() == sum(again.uniform(3) for _ in range(4)).tolist()
 
 
+def test_host_data_in_the_function_is_a_constant(device):
+    @tenon.compile
+    def f(x):
+        total, local = tenon.asarray([0, 0], device=device), np.zeros(2, int)
+        total += x
+        for i in range(3):
+            local[:] = i
+            total = total + tenon.asarray(local, device=device)
+        return total
+
+    assert [f(tenon.asarray([i, 1], device=device)).tolist() for i in range(4)] == [[3 + i, 4] for i in range(4)]
+    with pytest.raises(ValueError, match="itself wrapped"):
+        tenon.compile(lambda x: tenon.asarray(np.zeros(2, "f4")).__iadd__(x))(tenon.ones(2))
+
+
+def test_small_views_of_a_large_tensor_take_little_memory(device):
+    large, w = tenon.ones((4096, 4096), device=device), tenon.ones((8, 8), device=device)
+
+    @tenon.compile
+    def f(column):
+        large[0, :8] = column[:8]
+        return tenon.relu(large[:4, :8] @ w)
+
+    other = tenon.ones((2048, 4096), device=device)
+    tenon.set_memory_limit(device, 120 << 20)
+    try:
+        assert [f(other[:, 1]).tolist() for _ in range(4)] == [[[8] * 8] * 4] * 4
+    finally:
+        tenon.set_memory_limit(device, None)
+
+
 def test_errors_name_their_cause():
     x = tenon.ones(2)
     with pytest.raises(ValueError, match=r"item.*cannot be recorded"):

@@ -26,8 +26,8 @@ TEST_CASE("a function runs once for each set of shapes, strides and dtypes, and 
   const bool isBusy = GENERATE(false, true);
   int runs = 0;
   const auto f = compile([&](const Tensor& a, const Tensor& b) { return ++runs, maybeBusily(isBusy, a * b + 1); });
-  std::vector<Tensor> results;
-  for (int i = 0; i < kCalls; ++i) results.push_back(f(make({{1, 2}, {3, i}}), make({10, 100})));
+  std::vector<Tensor> results(kCalls);
+  for (int i = 0; i < kCalls; ++i) results[i] = f(make({{1, 2}, {3, i}}), make({10, 100}));
   for (int i = 0; i < kCalls; ++i) expectValues(results[i], {{11, 201}, {31, 100 * i + 1}});
   expectValues(f(make({0, 1, 2, 3, 4}).slice(0, {.start = 1}).view({2, 2}), make({1, 2})), {{2, 5}, {4, 9}});
   CHECK(runs == 1);
@@ -82,7 +82,7 @@ TEST_CASE("captured tensors are live, and writes to them and to the inputs happe
   const bool isBusy = GENERATE(false, true);
   Tensor scale = make(1.0);
   Tensor total = zeros({1, 2}, like());
-  const auto f = compile([&](Tensor x) {
+  const auto f = compile([&](const Tensor& x) {
     total += maybeBusily(isBusy, x * scale);
     x[0][1] += 1;
   });

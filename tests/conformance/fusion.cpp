@@ -153,7 +153,7 @@ Inputs runRandomProgram(unsigned seed, bool isExact, Inputs pool) {
   std::mt19937 random(seed);
   const auto below = [&](std::size_t count) { return static_cast<int>(random() % count); };
   const auto writable = [&] {
-    const Tensor x = pool[below(3) == 0 ? below(pool.size()) : pool.size() - 1 - below(2)];
+    const Tensor& x = pool[below(3) == 0 ? below(pool.size()) : pool.size() - 1 - below(2)];
     return below(4) > 0 ? x : below(2) == 0 ? x.transpose() : x.flip(below(2));
   };
   const auto any = [&] {

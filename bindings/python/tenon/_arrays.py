@@ -40,6 +40,7 @@ def asarray(
     array = np.asarray(x, copy=False if copy is False else None)
     if not is_numpy:
         device = device or _core.default_device()
+        copy = True if copy is None and isinstance(x, int | float | list | tuple) else copy
         if dtype is None and array.dtype == np.float64 and isinstance(x, float | list | tuple):
             dtype = DType.float32
     if array.dtype.name in NOT_IN_NUMPY:  # As ml_dtypes defines them.

@@ -14,8 +14,9 @@ class Replay {
  public:
   explicit Replay(const Plan& plan);
 
-  /// The inputs suit the plan, and the outputs have the results' shapes and dtypes.
-  void run(std::span<const Tensor> outputs, std::span<const Tensor> inputs);
+  /// The inputs suit the plan, and the outputs have the results' shapes and dtypes. If they are `fresh`, they also
+  /// have their strides, and storage of their own.
+  void run(std::span<const Tensor> outputs, std::span<const Tensor> inputs, bool fresh);
 
  private:
   /// Where an input or a result meets the caller's tensor.

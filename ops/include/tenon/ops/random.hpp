@@ -14,7 +14,7 @@ class TENON_API Generator {
   explicit Generator(std::uint64_t seed, std::uint64_t position = 0);
   /// A copy goes on from the same place by itself.
   Generator(const Generator& other) : Generator(other.seed(), other.position()) {}
-  Generator& operator=(const Generator& other) noexcept;
+  Generator& operator=(const Generator& other);
   ~Generator() = default;
 
   [[nodiscard]] std::uint64_t seed() const noexcept;
