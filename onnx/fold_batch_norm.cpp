@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "onnx/file.hpp"
 
@@ -40,6 +41,7 @@ void foldBatchNorms(Graph& graph) {
     if (found == convolutions.end()) continue;
     Node& conv = *found->second;
     conv.inputs.resize(3);
+    if (norm.name.empty()) norm.name = norm.outputs[0];
     const std::string stem = conv.outputs[0] + '\0';  // No exporter's name has that in it.
     conv.outputs = std::exchange(norm.outputs, {stem + "weight", stem + "bias"});
     norm.op = kFoldedWeights;

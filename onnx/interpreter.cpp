@@ -3,62 +3,9 @@
 #include <algorithm>
 #include <optional>
 
-#include "onnx/step_call.hpp"
+#include "onnx/trace.hpp"
 
 namespace tenon::onnx {
-namespace {
-
-using Level = Value::Level;
-
-/// The steps that a plan runs on the device, with what they read on the host the first time.
-struct Trace {
-  struct Entry {
-    const Step* step;  ///< Null to pass `from` on as `to`, out of a branch.
-    mutable Memory memory{};
-    Slot from = kNoSlot;
-    Slot to = kNoSlot;
-    std::vector<Slot> lastUses{};
-  };
-
-  Device device;
-  std::vector<Value> known{};  ///< For each slot. Of those that are not known, it holds nothing.
-  std::vector<Entry> entries{};
-  std::vector<Slot> inputs{};
-  std::vector<Slot> results{};  ///< What the outputs, and the steps that are left, need of it.
-
-  void noteLastUses() {
-    std::set<Slot> needed(results.begin(), results.end());
-    needed.insert(kNoSlot);
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
-      for (const Slot slot : entry->step != nullptr ? entry->step->inputs : std::vector{entry->from}) {
-        if (needed.insert(slot).second) entry->lastUses.push_back(slot);
-      }
-    }
-  }
-
-  std::vector<Tensor> operator()(std::span<const Tensor> given) const {
-    std::vector<Value> values = known;
-    for (std::size_t i = 0; i < inputs.size(); ++i) values[inputs[i]] = {Level::Computed, {}, given[i]};
-    for (const Entry& entry : entries) {
-      if (entry.step == nullptr) {
-        values[entry.to] = values[entry.from];
-      } else {
-        const Outputs outputs = StepCall(*entry.step, values, device, false, entry.memory).run();
-        for (std::size_t k = 0; k < outputs.size(); ++k) {
-          if (const Slot slot = entry.step->outputs[k]; slot != kNoSlot)
-            values[slot] = {Level::Computed, {}, outputs[k]};
-        }
-      }
-      for (const Slot slot : entry.lastUses) values[slot] = {};
-    }
-    std::vector<Tensor> tensors;
-    for (const Slot slot : results)
-      tensors.push_back((values[slot].known ? values[slot].known->on(device) : values[slot].tensor).contiguous());
-    return tensors;
-  }
-};
-
-}  // namespace
 
 class Plan {
  public:
@@ -70,6 +17,8 @@ class Plan {
 };
 
 namespace {
+
+using Level = Value::Level;
 
 class Interpreter {
  public:
@@ -114,6 +63,7 @@ class Interpreter {
       fail<ShapeError>("{}: the condition is {}, not one value", step.label, condition.like().shape());
     const Graph& branch = step.branches[condition.like().item<bool>() ? 0 : 1];
     isSteady = isSteady && condition.known;
+    keepIfKnown(step.inputs[0]);
     if (!condition.known) noteSteering(condition);
     if (!isSteady) leaveUncovered(step);
     const Level least = std::min(condition.level, Level::Planned);
@@ -127,7 +77,7 @@ class Interpreter {
       value.level = std::max(value.level, least);
       if (!isSteady) value = {Level::Unsteady, {}, value.known ? value.known->on(device_) : value.tensor, {}, true};
       if (draft_ != nullptr && value.level == Level::Computed) draft_->trace.entries.push_back({nullptr, {}, from, to});
-      set(to, std::move(value), isSteady);
+      set(to, std::move(value));
     }
   }
 
@@ -139,14 +89,14 @@ class Interpreter {
       const bool isShapeAlone = i >= step.valueInputs && input.level == Level::Computed;
       result.level = std::max(result.level, isShapeAlone ? Level::Planned : input.level);
       if (isShapeAlone) continue;
-      result.hasLargeSource |= i >= step.valueInputs && !input.known;
+      result.hasLargeSource |= input.known ? input.like().size() > kMostSteeringValues : i >= step.valueInputs;
       result.sources |= input.sources;
       result.hasLargeSource |= input.hasLargeSource;
     }
     if (result.level <= Level::Planned) {
       if (draft_ != nullptr && isSteady) draft_->isCovered[step.index] = true;
       const auto outputs = fold(step, result.level);
-      for (std::size_t k = 0; k < outputs.size(); ++k) set(step.outputs[k], {result.level, outputs[k]}, isSteady);
+      for (std::size_t k = 0; k < outputs.size(); ++k) set(step.outputs[k], {result.level, outputs[k]});
       return;
     }
 
@@ -160,10 +110,11 @@ class Interpreter {
     } else {
       draft_->isCovered[step.index] = true;
       draft_->trace.entries.push_back({&step, std::move(memory)});
+      for (const Slot slot : step.inputs) keepIfKnown(slot);
     }
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       result.tensor = outputs[k];
-      set(step.outputs[k], result, isSteady);
+      set(step.outputs[k], result);
     }
   }
 
@@ -182,10 +133,13 @@ class Interpreter {
     return step.kept->outputs;
   }
 
-  void set(Slot slot, Value value, bool isSteady) {
-    if (slot == kNoSlot) return;
-    if (draft_ != nullptr && isSteady && value.known) draft_->trace.known[slot] = value;
-    values_[slot] = std::move(value);
+  void set(Slot slot, Value value) {
+    if (slot != kNoSlot) values_[slot] = std::move(value);
+  }
+
+  /// A plan keeps only those known values that later runs use, and not all that they were worked out from.
+  void keepIfKnown(Slot slot) {
+    if (draft_ != nullptr && slot != kNoSlot && values_[slot].known) draft_->trace.known[slot] = values_[slot];
   }
 
   void noteSteering(const Value& value) {
@@ -199,36 +153,19 @@ class Interpreter {
   }
 
   void needFromTrace(Slot slot) {
+    keepIfKnown(slot);
     if (draft_ == nullptr || slot == kNoSlot || values_[slot].level != Level::Computed) return;
-    if (std::ranges::count(draft_->trace.results, slot) == 0) draft_->trace.results.push_back(slot);
+    if (needed_.insert(slot).second) draft_->trace.results.push_back(slot);
   }
 
   std::vector<Value> values_;
+  std::set<Slot> needed_;
   Plan* draft_;
   const Plan& plan_;
   Device device_;
 };
 
-/// A copy whose axes lie in the same order, such as channels-last.
-Tensor keepingOrder(const Tensor& x, Device device) {
-  Axes order = axesBetween(0, x.rank());
-  std::ranges::stable_sort(order, std::greater(), [&](std::int64_t axis) { return x.strides()[axis]; });
-  Axes back = order;
-  for (int i = 0; i < order.size(); ++i) back[order[i]] = i;
-  return x.permute(order).to(device).permute(back);
-}
-
 }  // namespace
-
-const Tensor& Known::on(Device device) const {
-  if (device == host.device()) return host;
-  const std::scoped_lock lock(mutex_);
-  if (!placed_.defined()) {
-    placed_ = keepingOrder(host, device);
-    placed_.freeze();
-  }
-  return placed_;
-}
 
 Outcome runAndPlan(const Program& program, Device device, const std::vector<Value>& inputs) {
   const auto plan = std::make_shared<Plan>(program, Trace{device}, std::vector<bool>(program.stepCount));

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <queue>
+#include <ranges>
 #include <unordered_map>
 
 #include "onnx/program.hpp"
@@ -67,10 +68,10 @@ void sortByNeeds(std::vector<Step>& steps) {
 /// `first` is the graph's first slot.
 void noteLastUses(Graph& graph, Slot first) {
   std::set<Slot> needed(graph.outputs.begin(), graph.outputs.end());
-  for (auto step = graph.steps.rbegin(); step != graph.steps.rend(); ++step) {
-    for (const std::vector<Slot>* side : {&step->inputs, &step->outputs}) {
+  for (Step& step : std::views::reverse(graph.steps)) {
+    for (const std::vector<Slot>* side : {&step.inputs, &step.outputs}) {
       for (const Slot slot : *side) {
-        if (slot != kNoSlot && slot >= first && needed.insert(slot).second) step->lastUses.push_back(slot);
+        if (slot != kNoSlot && slot >= first && needed.insert(slot).second) step.lastUses.push_back(slot);
       }
     }
   }
@@ -127,8 +128,8 @@ class Linker {
   }
 
   [[nodiscard]] Slot slotOf(const std::string& name, std::string_view user) const {
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    for (const auto& scope : std::views::reverse(scopes_)) {
+      if (const auto found = scope.find(name); found != scope.end()) return found->second;
     }
     if (!summary_.unsupported.empty()) return kNoSlot;  // It may be of a kind that was passed over.
     fail<FileError>("{} needs the value {:?}, which nothing defines", user, name);
@@ -137,9 +138,10 @@ class Linker {
   Step stepOf(const file::Node& stored) {
     Step step;
     step.index = program_.stepCount++;
+    const std::string op = stored.op == file::kFoldedWeights ? "BatchNormalization" : stored.op;
     step.label = stored.name.empty() && !stored.outputs.empty()
-                     ? fmt::format("{} node that makes {:?}", stored.op, stored.outputs[0])
-                     : fmt::format("{} node {:?}", stored.op, stored.name);
+                     ? fmt::format("{} node that makes {:?}", op, stored.outputs[0])
+                     : fmt::format("{} node {:?}", op, stored.name);
     for (const std::string& name : stored.inputs)
       step.inputs.push_back(name.empty() ? kNoSlot : slotOf(name, step.label));
     for (const std::string& name : stored.outputs)

@@ -12,9 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMostPlans = 16;
-constexpr std::int64_t kMostSteeringValues = 64;
 
-Program load(const std::string& name, std::istream& bytes, const std::optional<fs::path>& folder) try {
+Program load(const std::string& name, std::istream& bytes, const std::optional<file::Folder>& folder) try {
   return link(file::read(bytes, folder));
 } catch (const Error& error) {
   rethrowAt(name, error);
@@ -28,7 +27,7 @@ Program load(const fs::path& path) {
     fail<FileError>("{}: it has {} bytes, and ONNX keeps what is past 2 GiB in external data", path.string(), size);
   std::ifstream stream(path, std::ios::binary);
   if (!stream) fail<FileError>("{}: cannot read it: {}", path.string(), std::generic_category().message(errno));
-  return load(path.string(), stream, fs::canonical(path).parent_path());
+  return load(path.string(), stream, file::Folder{path.parent_path(), fs::canonical(path).parent_path()});
 }
 
 }  // namespace
@@ -113,7 +112,8 @@ Model::Model(const fs::path& path, Device device)
 Model Model::fromMemory(std::span<const std::byte> bytes, Device device, const std::optional<fs::path>& folder) {
   const std::string name = "the model in memory";
   std::istringstream stream(std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
-  return Model(std::make_shared<Runner>(name, load(name, stream, folder), device));
+  return Model(std::make_shared<Runner>(
+      name, load(name, stream, folder ? std::optional(file::Folder{*folder}) : std::nullopt), device));
 }
 
 const Summary& Model::summary() const noexcept { return runner_->program.summary; }

@@ -13,7 +13,7 @@ bool isOwnDomain(const std::string& domain) { return domain.empty() || domain ==
 
 class Reader {
  public:
-  Reader(const std::optional<std::filesystem::path>& folder, std::vector<std::string>& unsupported)
+  Reader(const std::optional<Folder>& folder, std::vector<std::string>& unsupported)
       : folder_(folder), unsupported_(unsupported) {}
 
   Graph graphOf(proto::Graph& message, int depth) {
@@ -21,6 +21,7 @@ class Reader {
     if (!message.sparse_initializers().empty()) unsupported_.emplace_back("it has sparse initializers");
     for (proto::Tensor& initializer : *message.mutable_initializers()) {
       const std::string name = initializer.name();
+      if (graph.initializers.contains(name)) fail<FileError>("the value {:?} is defined twice", name);
       Tensor& tensor = graph.initializers[name];
       noting(fmt::format("initializer {:?}", name), [&] { tensor = takeTensor(initializer, folder_); });
     }
@@ -94,13 +95,13 @@ class Reader {
     }
   }
 
-  const std::optional<std::filesystem::path>& folder_;
+  const std::optional<Folder>& folder_;
   std::vector<std::string>& unsupported_;
 };
 
 }  // namespace
 
-Model read(std::istream& bytes, const std::optional<std::filesystem::path>& folder) {
+Model read(std::istream& bytes, const std::optional<Folder>& folder) {
   proto::Model message;
   if (bytes.peek() == 'v') fail<FileError>("it is text, such as a Git LFS pointer, and not an ONNX model");
   if (!message.ParseFromIstream(&bytes) || !message.has_graph() || message.opsets().empty()) {

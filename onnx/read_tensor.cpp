@@ -38,17 +38,20 @@ std::int64_t numberIn(const std::string& text) {
   return value;
 }
 
-fs::path pathWithin(const fs::path& folder, const std::string& location) {
+fs::path pathWithin(const Folder& folder, const std::string& location) {
   std::error_code error;
-  const fs::path root = fs::canonical(folder.empty() ? "." : folder, error);
-  const fs::path path = fs::weakly_canonical(root / location, error);
-  if (fs::path(location).is_absolute() || std::ranges::mismatch(root, path).in1 != root.end()) {
+  const fs::path path = fs::weakly_canonical(fs::absolute(folder.path / ".") / location, error);
+  const auto isUnder = [&](const fs::path& given) {
+    const fs::path root = fs::canonical(given / ".", error);
+    return !error && std::ranges::mismatch(root, path).in1 == root.end();
+  };
+  if (fs::path(location).is_absolute() || !(isUnder(folder.path) || isUnder(folder.real))) {
     fail<FileError>("its data is at {:?}, which is outside the model's folder", location);
   }
   return path;
 }
 
-void readExternal(const proto::Tensor& message, const std::optional<fs::path>& folder, const Tensor& result) {
+void readExternal(const proto::Tensor& message, const std::optional<Folder>& folder, const Tensor& result) {
   std::map<std::string, std::string> entries{{"offset", "0"}};
   for (const auto& entry : message.external()) entries[entry.key()] = entry.value();
   if (!folder) fail<FileError>("its data is in the file {:?}, and no folder was given", entries["location"]);
@@ -92,7 +95,7 @@ DType dtypeOf(std::int64_t type) {
   return *found;
 }
 
-Tensor takeTensor(proto::Tensor& message, const std::optional<fs::path>& folder) {
+Tensor takeTensor(proto::Tensor& message, const std::optional<Folder>& folder) {
   proto::Tensor taken;
   taken.Swap(&message);
   const DType dtype = dtypeOf(taken.type());

@@ -117,6 +117,48 @@ def test_each_opset_has_its_own_meaning(opset, operator, expected):
     expect(load(model), {"x": X}, {"y": expected})
 
 
+@pytest.mark.parametrize(
+    ("operator", "constants", "expected"),
+    [
+        (
+            node("Resize", ["x", "", "s"], ["y"]),
+            {"x": np.ones((10, 10), "f4"), "s": np.float32([0.7, 0.9])},
+            np.ones((7, 9)),
+        ),
+        (
+            node("BatchNormalization", ["x", *"ssss"], ["y"], epsilon=0.0),
+            {"x": X[0], "s": np.float32([4])},
+            [-4, -2, 0],
+        ),
+        (
+            node("RNN", ["x", "w", "w", "", "n", "h"], ["", "y"], activations=["relu"]),
+            {
+                "x": np.ones((1, 2, 1), "f4"),
+                "w": np.float32([[[2]]]),
+                "n": np.int32([0, 1]),
+                "h": np.ones((1, 2, 1), "f4"),
+            },
+            [[[0], [4]]],
+        ),
+    ],
+)
+def test_corners_that_the_node_tests_miss(operator, constants, expected):
+    others = {name: x for name, x in constants.items() if name != "x"}
+    expect(load(make_model([operator], {"x": constants["x"]}, ["y"], others)), {"x": constants["x"]}, {"y": expected})
+
+
+def test_a_plan_keeps_only_the_known_values_that_it_uses():
+    nodes = [node("Shape", ["x"], ["shape"]), node("ConstantOfShape", ["shape"], ["m0"])]
+    nodes += [node("Cos", [f"m{i}"], [f"m{i + 1}"]) for i in range(30)] + [node("Min", ["x", "m30"], ["y"])]
+    x = np.ones(1 << 20, "f4")
+    model = load(make_model(nodes, {"x": x}, ["y"]))
+    tenon.set_memory_limit("cpu", 80 << 20)
+    try:
+        expect(model, {"x": x}, {"y": x * 0.73908})
+    finally:
+        tenon.set_memory_limit("cpu", None)
+
+
 def test_threads_share_a_model(device):
     model = load(AFFINE, device)
 
@@ -251,6 +293,11 @@ def test_external_data_loads_from_a_path_or_a_given_folder(tmp_path):
     (folder / "m.onnx").write_bytes(content)
     for model in (tenon.onnx.Model(folder / "m.onnx"), tenon.onnx.Model(content, folder=folder)):
         expect(model, {"x": X}, {"y": X @ X.T})
+    snapshot = tmp_path / "snapshot"  # As a download cache has it.
+    (snapshot / "data").mkdir(parents=True)
+    for name in ("m.onnx", "data/w.bin"):
+        (snapshot / name).symlink_to((folder / name).rename(folder / name[-3:]))
+    expect(tenon.onnx.Model(snapshot / "m.onnx"), {"x": X}, {"y": X @ X.T})
     with pytest.raises(OSError, match="no folder was given"):
         tenon.onnx.Model(content)
 

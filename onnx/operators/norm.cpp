@@ -25,7 +25,11 @@ Kernel loadBatchNorm(Node& node) {
   const double momentum = node.number("momentum", 0.9F);
   if (!node.flag("training_mode")) {
     if (node.wants(1)) throw UnsupportedError("it trains in the manner of the opsets before 14");
-    return [=](Call& in) { return batchNorm(in[0], in[3], in[4], {in[1], in[2], epsilon}); };
+    return [=](Call& in) {
+      const Tensor& x = in[0];  // A vector is a batch with one channel.
+      const Tensor y = batchNorm(x.rank() == 1 ? x.unsqueeze(1) : x, in[3], in[4], {in[1], in[2], epsilon});
+      return x.rank() == 1 ? y.squeeze(1) : y;
+    };
   }
   return [=](Call& in) -> Outputs {
     Axes others = axesBetween(2, in[0].rank());

@@ -12,9 +12,9 @@ Tensor indicesOf(const Tensor& maxima, const Tensor& x, const Windows& windows, 
   if (isColumnMajor) std::reverse(order.begin() + 2, order.end());
   const Tensor positions = arange(x.size(), {.device = x.device()}).view(x.permute(order).shape()).permute(order);
 
-  std::vector<PadWidth> widths;
+  std::vector<PadWidth> widths(axes);
   for (int axis = 0; axis < axes; ++axis)
-    widths.push_back({windows.before[axis], windows.after[axis] + windows.strides[axis]});
+    widths[axis] = {windows.before[axis], windows.after[axis] + windows.strides[axis]};
   const auto windowsOf = [&](const Tensor& values) {
     Tensor all = pad(values, widths, {.value = -1});
     for (int axis = 0; axis < axes; ++axis) {

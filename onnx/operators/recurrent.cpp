@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cctype>
 
 #include "onnx/operator.hpp"
 
@@ -18,18 +19,18 @@ class Activations {
 
   Function next(const std::string& name) {
     using X = const Tensor&;
-    if (name == "Relu") return [](X x) { return relu(x); };
-    if (name == "Tanh") return [](X x) { return tanh(x); };
-    if (name == "Sigmoid") return [](X x) { return sigmoid(x); };
-    if (name == "Softsign") return [](X x) { return x / (abs(x) + 1); };
-    if (name == "Softplus") return [](X x) { return softplus(x); };
-    if (name == "Affine") return [a = pop(alphas_, 1), b = pop(betas_, 0)](X x) { return x * a + b; };
-    if (name == "LeakyRelu") return [a = pop(alphas_, 0.01)](X x) { return leakyRelu(x, a); };
-    if (name == "ThresholdedRelu") return [a = pop(alphas_, 1)](X x) { return where(x > a, x, 0); };
-    if (name == "ScaledTanh") return [a = pop(alphas_, 1), b = pop(betas_, 1)](X x) { return tanh(x * b) * a; };
-    if (name == "HardSigmoid")
+    if (name == "relu") return [](X x) { return relu(x); };
+    if (name == "tanh") return [](X x) { return tanh(x); };
+    if (name == "sigmoid") return [](X x) { return sigmoid(x); };
+    if (name == "softsign") return [](X x) { return x / (abs(x) + 1); };
+    if (name == "softplus") return [](X x) { return softplus(x); };
+    if (name == "affine") return [a = pop(alphas_, 1), b = pop(betas_, 0)](X x) { return x * a + b; };
+    if (name == "leakyrelu") return [a = pop(alphas_, 0.01)](X x) { return leakyRelu(x, a); };
+    if (name == "thresholdedrelu") return [a = pop(alphas_, 1)](X x) { return where(x > a, x, 0); };
+    if (name == "scaledtanh") return [a = pop(alphas_, 1), b = pop(betas_, 1)](X x) { return tanh(x * b) * a; };
+    if (name == "hardsigmoid")
       return [a = pop(alphas_, 0.2), b = pop(betas_, 0.5)](X x) { return hardSigmoid(x, a, b); };
-    if (name == "Elu") return [a = pop(alphas_, 1)](X x) { return elu(x, a); };
+    if (name == "elu") return [a = pop(alphas_, 1)](X x) { return elu(x, a); };
     fail<UnsupportedError>("the activation {:?} is unknown", name);
   }
 
@@ -64,7 +65,9 @@ class Recurrent {
     if (names.size() < each_ * directions_)
       fail<UnsupportedError>("it takes {} activations, and has {}", each_ * directions_, names.size());
     names.resize(each_ * directions_);
-    if (cell == Cell::Tanh && std::ranges::count(names, "Relu") == directions_) cell_ = Cell::Relu;
+    for (std::string& name : names)
+      std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    if (cell == Cell::Tanh && std::ranges::count(names, "relu") == directions_) cell_ = Cell::Relu;
     isUsual_ = !bound_ && !couplesGates_;
     Activations activations(node);
     for (std::size_t i = 0; i < names.size(); ++i) {
@@ -84,6 +87,14 @@ class Recurrent {
     };
     RnnState state{initial(kHidden)};
     if (cell_ == Cell::Lstm) state.cell = initial(kCell);
+
+    const Ints lengths = in.values(kLengths);
+    if (std::ranges::any_of(lengths, [&](std::int64_t length) { return length < 0 || length > x.size(0); }))
+      fail<ValueError>("the lengths are {}, and X has {} steps", lengths, x.size(0));
+    if (std::ranges::count(lengths, 0) > 0) {  // Such a sequence ends with a state of zeros, as in ONNX Runtime.
+      const Tensor runs = in[kLengths].unsqueeze(1) > 0;
+      state = {where(runs, state.hidden, 0), state.cell ? std::optional(where(runs, *state.cell, 0)) : std::nullopt};
+    }
 
     const bool isNative =
         isUsual_ && !in.has(kPeepholes) && in.isConstant(kW) && in.isConstant(kR) && (!in.has(kB) || in.isConstant(kB));
@@ -173,9 +184,9 @@ class Recurrent {
 
 Operators recurrentOperators() {
   return {
-      {"GRU", {7, 3, 6, [](Node& node) { return Recurrent(node, Cell::Gru, {"Sigmoid", "Tanh"}); }}},
-      {"LSTM", {7, 3, 8, [](Node& node) { return Recurrent(node, Cell::Lstm, {"Sigmoid", "Tanh", "Tanh"}); }}},
-      {"RNN", {7, 3, 6, [](Node& node) { return Recurrent(node, Cell::Tanh, {"Tanh"}); }}},
+      {"GRU", {7, 3, 6, [](Node& node) { return Recurrent(node, Cell::Gru, {"sigmoid", "tanh"}); }}},
+      {"LSTM", {7, 3, 8, [](Node& node) { return Recurrent(node, Cell::Lstm, {"sigmoid", "tanh", "tanh"}); }}},
+      {"RNN", {7, 3, 6, [](Node& node) { return Recurrent(node, Cell::Tanh, {"tanh"}); }}},
   };
 }
 

@@ -54,7 +54,7 @@ class Resize {
     for (const auto& [axis, places, weights, isOutside] : all) {
       Tensor sum = take(x, places[0], axis);
       if (weights) sum = sum * (*weights)[0];
-      for (std::int64_t k = 1; weights && k < places.size(0); ++k) sum += take(x, places[k], axis) * (*weights)[k];
+      for (std::int64_t k = 1; weights && k < places.size(0); ++k) sum += take(x, places[k], axis) * weights.value()[k];
       x = sum;
     }
     for (const Taps& taps : all) {
@@ -77,6 +77,8 @@ class Resize {
       fail<ValueError>("the scales {}, sizes {} and region {} do not suit the axes {}; give scales or sizes", scales,
                        sizes, region, listed);
     }
+    if (!std::ranges::all_of(region, [](double end) { return std::isfinite(end); }))
+      fail<ValueError>("the region is {}", region);
     const auto extentOf = [&](std::size_t i) { return static_cast<double>(x.size(axisOf(listed[i], x.rank()))); };
     Numbers ratios = scales;
     for (std::size_t i = 0; i < sizes.size(); ++i) ratios.push_back(sizes[i] / extentOf(i));
@@ -87,7 +89,10 @@ class Resize {
     std::vector<Taps> all;
     for (std::size_t i = 0; i < count; ++i) {
       const double scaled = ratios[i] * extentOf(i);
-      const double length = keepsAspect ? std::floor(scaled + 0.5) : sizes.empty() ? std::floor(scaled) : sizes[i];
+      // A scale such as 0.7 is a float a little below that, so the product is rounded to a float too.
+      const double length = keepsAspect     ? std::floor(scaled + 0.5)
+                            : sizes.empty() ? std::floor(static_cast<float>(scaled))
+                                            : sizes[i];
       if (!(length >= 0 && length <= INT32_MAX) || (extentOf(i) == 0 && length > 0))
         fail<ValueError>("an axis of {} cannot become one of {}", extentOf(i), length);
       const Axis axis{static_cast<std::int64_t>(extentOf(i)), static_cast<std::int64_t>(length), ratios[i],

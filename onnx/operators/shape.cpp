@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "onnx/operator.hpp"
 
@@ -41,7 +42,7 @@ Kernel loadSqueeze(Node& node) {
   return [axes = listOf(node, "axes", 13, 1)](Call& in) {
     Tensor x = in[0];
     const std::set<int> dropped = distinctAxes(axes(in), x.rank());
-    for (auto axis = dropped.rbegin(); axis != dropped.rend(); ++axis) x = x.squeeze(*axis);
+    for (const int axis : std::views::reverse(dropped)) x = x.squeeze(axis);
     return dropped.empty() ? x.squeeze() : x;
   };
 }
@@ -74,11 +75,18 @@ Outputs expand(Call& in) {
   return in[0].expand(shape);
 }
 
+Outputs repeat(Call& in) {
+  const Dims repeats = dimsOf(in.values(1));
+  if (repeats.size() != in[0].rank())
+    fail<ShapeError>("the repeats {} are not one for each axis of {}", repeats, in[0].shape());
+  return tile(in[0], repeats);
+}
+
 Kernel loadConcat(Node& node) {
   static_cast<void>(node.required<std::int64_t>("axis"));
   return [axis = node.axis(0)](Call& in) {
-    std::vector<Tensor> parts;
-    for (std::size_t i = 0; i < in.count(); ++i) parts.push_back(in[i]);
+    std::vector<Tensor> parts(in.count());
+    for (std::size_t i = 0; i < in.count(); ++i) parts[i] = in[i];
     // Images that lie channels-last stay so.
     if (parts[0].rank() != 4 || parts[0].isContiguous() || parts[0].strides()[1] != 1) return concat(parts, axis);
     constexpr std::array kPlaces{0, 3, 1, 2};
@@ -97,6 +105,8 @@ Kernel loadSplit(Node& node) {
     const std::int64_t most = (extent + count - 1) / count;
     for (std::int64_t i = 0, equal = sizes.empty() ? count : 0; i < equal; ++i)
       sizes.push_back(std::clamp<std::int64_t>(extent - i * most, 0, most));
+    if (std::ssize(sizes) != count)
+      fail<ShapeError>("the sizes {} are not one for each of its {} outputs", sizes, count);
     return splitSizes(in[0], sizes, axis);
   };
 }
@@ -207,7 +217,7 @@ Operators shapeOperators() {
       {"Slice", {1, 1, 5, loadSlice}},
       {"Split", {2, 1, 2, loadSplit}},
       {"Squeeze", {1, 1, 2, loadSqueeze}},
-      {"Tile", {6, 2, 2, plain([](Call& in) { return tile(in[0], dimsOf(in.values(1))); })}},
+      {"Tile", {6, 2, 2, plain(repeat)}},
       {"Transpose", {1, 1, 1, loadTranspose}},
       {"Trilu", {14, 1, 2, loadTrilu}},
       {"Unsqueeze", {1, 1, 2, loadUnsqueeze}},

@@ -47,8 +47,15 @@ struct Model {
   std::vector<std::string> unsupported;
 };
 
+/// Where external data is.
+struct Folder {
+  std::filesystem::path path;
+  /// Where the model's file really is. A download cache holds the model and its data as links into one other folder.
+  std::filesystem::path real = path;
+};
+
 /// Throws FileError.
-[[nodiscard]] Model read(std::istream& bytes, const std::optional<std::filesystem::path>& folder);
+[[nodiscard]] Model read(std::istream& bytes, const std::optional<Folder>& folder);
 
 /// For a number of ONNX's `TensorProto.DataType`. Throws UnsupportedError if Tenon has no such dtype.
 [[nodiscard]] DType dtypeOf(std::int64_t type);

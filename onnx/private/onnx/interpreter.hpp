@@ -14,6 +14,9 @@ namespace tenon::onnx {
 /// A bit for each of the model's first inputs. The others never steer.
 using InputSet = std::bitset<63>;
 
+/// An input with more never steers, and nor does one that meets such a tensor on its way.
+inline constexpr std::int64_t kMostSteeringValues = 64;
+
 struct Value {
   enum class Level {
     Constant,  ///< Known, and the same in every run.
