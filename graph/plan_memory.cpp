@@ -96,7 +96,7 @@ MemoryPlan planMemory(const Recording& recording, const Branches& branches) {
 
   MemoryPlan plan{std::vector<std::int64_t>(users.size())};
   for (Block& block : blocks.all) block.offset = std::exchange(plan.bytes, plan.bytes + block.bytes);
-  for (const auto [buffer, home] : homes) plan.offsets[buffer] = blocks.all[home].offset;
+  for (const auto& [buffer, home] : homes) plan.offsets[buffer] = blocks.all[home].offset;
   return plan;
 }
 
