@@ -86,7 +86,7 @@ def test_the_wheel_runs_on_its_own_libraries(tmp_path):
     binaries = list(package.rglob("*.so*"))
     needed = {name for binary in binaries for name in bare(TOOLS / "patchelf", "--print-needed", binary).split()}
     for name in needed - {binary.name for binary in binaries}:
-        assert re.match(r"lib(c|m|dl|rt|pthread|cu\w+)\.so|ld-linux", name)
+        assert re.match(r"lib(c|m|dl|rt|pthread|cu\w+|nvrtc)\.so|ld-linux", name)
 
 
 def test_onnx_models_match_their_peers():
