@@ -23,6 +23,7 @@ plain_part = part + {'override_options': get_option('optimization') == '3' ? ['o
 # A small op is many short calls between the files of core/ and ops/, so those are optimised as one.
 inlined = cpp.get_id() == 'gcc' and get_option('optimization') == '3' ? ['-flto=auto'] : []
 library_parts = []
+generated = [] # Headers that the linter needs.
 subdir('registry')
 subdir('core')
 subdir('ops')
@@ -61,6 +62,7 @@ endforeach
 modules += links
 alias_target('library', libtenon, has_onnx ? libtenon_onnx : [])
 alias_target('modules', modules)
+alias_target('generated', generated, links)
 
 subdir('bindings/python')
 subdir('cli')

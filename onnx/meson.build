@@ -13,6 +13,7 @@ messages = custom_target(
   output: ['model.pb.cc', 'model.pb.h'],
   command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--cpp_out=@OUTDIR@', '@INPUT@'],
 )
+generated += messages
 
 libtenon_onnx = shared_library(
   'tenon-onnx',

@@ -63,6 +63,7 @@ foreach folder, names : {
   endforeach
 endforeach
 nvrtc_headers = custom_target(output: 'nvrtc_headers.inc', command: [find_program('nvrtc/embed'), embedded], capture: true)
+generated += nvrtc_headers
 
 cuda_module = shared_module(
   'tenon-backend-cuda',

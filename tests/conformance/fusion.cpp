@@ -85,13 +85,13 @@ TEST_CASE("fused ops take any layout and size, and write nothing outside it", "[
 }
 
 TEST_CASE("fused ops take more than 2^31 elements", "[compile][fusion][large]") {
-  if (registry::find<kernels::Fuse>(backend::backendId(device())) == nullptr) return;
-  constexpr std::int64_t kHalf = std::int64_t{1} << 31;
-  Tensor x = zeros({kHalf + 5}, like(UInt8));
-  x[kHalf + 3].fill(7);
+  const bool fuses = registry::find<kernels::Fuse>(backend::backendId(device())) != nullptr;
+  const std::int64_t half = std::int64_t{1} << (fuses ? 31 : 10);  // Other tests take the plain kernels that far.
+  Tensor x = zeros({half + 5}, like(UInt8));
+  x[half + 3].fill(7);
   const auto f = compile([](Tensor y) { (y += 1) *= 2; });
   f(x), f(x);
-  expectValues(x.slice(0, {.start = 3, .step = kHalf / 2}), {6, 6, 34});
+  expectValues(x.slice(0, {.start = 3, .step = half / 2}), {6, 6, 34});
   expectValues(min(x), 6);
   x = {};
   releaseCachedMemory(device());
