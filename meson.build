@@ -12,7 +12,7 @@ fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
 openmp_dep = dependency('openmp', required: get_option('openmp'))
 threads_dep = dependency('threads')
 
-# Tenon reads neither errno nor the floating-point flags, and keeping them stops loops from vectorising.
+# Tenon reads neither math's errno nor the floating-point flags, and keeping them stops loops from vectorising.
 add_project_arguments('-fno-math-errno', '-fno-trapping-math', '-fno-semantic-interposition', language: 'cpp')
 
 # Each folder is a static library that sees only the headers of the folders that it names. They are linked in whole,

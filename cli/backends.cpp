@@ -1,7 +1,6 @@
 #include <nlohmann/json.hpp>
 
 #include <tenon/backends.hpp>
-#include <tenon/error.hpp>
 #include <tenon/format.hpp>
 
 #include "commands.hpp"

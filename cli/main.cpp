@@ -53,7 +53,9 @@ void addRun(CLI::App& app) {
     return text.find('=') == std::string::npos ? "it must be NAME=FILE.npy" : "";
   };
   command->add_option("MODEL", job->model, "An ONNX file")->required();
-  command->add_option("--backend", job->device, "The device that runs it")->capture_default_str();
+  command->add_option("--backend", job->device, "The device that runs it")
+      ->envname("TENON_DEVICE")
+      ->capture_default_str();
   command->add_option("--input", job->inputs, "An input; give one for each")
       ->type_name("NAME=FILE.npy")
       ->check(hasName);
@@ -78,7 +80,9 @@ void addConvert(CLI::App& app) {
   CLI::Option* const dtype =
       command->add_option_function<std::string>("--dtype", setDType, "Cast every tensor, as in float16");
   command->add_flag("--floats-only", job->floatsOnly, "Leave integer and bool tensors as they are")->needs(dtype);
-  command->add_option("--backend", job->device, "The device that casts")->capture_default_str();
+  command->add_option("--backend", job->device, "The device that casts")
+      ->envname("TENON_DEVICE")
+      ->capture_default_str();
   command->add_flag("--compress", job->compress, "Deflate an npz file");
   command->add_option("--shard-size", job->shardBytes, "The most in one shard; by default 5GiB")
       ->transform(CLI::AsSizeValue(true));

@@ -1,22 +1,11 @@
 #include <tenon/access.hpp>
-#include <tenon/backend/dispatch.hpp>
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "core/recorder.hpp"
+#include "core/touch.hpp"
 
 namespace tenon::detail {
-namespace {
-
-/// Runs an empty op on `tensor`, which orders the current stream after its other users, and them after it.
-void touch(const Tensor& tensor, bool writes) {
-  backend::Uses uses;
-  uses.add(backend::Uses::Use{&tensor, writes});
-  const backend::Context context(tensor.device(), uses);
-}
-
-}  // namespace
-
 UntypedAccess::UntypedAccess(const Tensor& tensor, DType expected, bool writes)
     : tensor_(tensor), stream_(Stream::current(tensor.device())), writes_(writes) {
   refuseWhileRecording("Access", "it hands out a pointer");
@@ -27,7 +16,7 @@ UntypedAccess::UntypedAccess(const Tensor& tensor, DType expected, bool writes)
 }
 
 UntypedAccess::~UntypedAccess() {
-  if (stream_.state() == nullptr) return;
+  if (stateOf(stream_) == nullptr) return;
   try {
     const StreamScope scope(stream_);
     touch(tensor_, writes_);

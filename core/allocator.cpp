@@ -64,6 +64,7 @@ Block Allocator::allocate(std::int64_t bytes, StreamState* stream) {
 }
 
 Block Allocator::allocateFromSystem(std::int64_t requested, std::int64_t bytes, StreamState* stream) {
+  device_.requireUsable();
   const std::scoped_lock systemLock(systemMutex_);
   const auto attempt = [&]() -> void* {
     const MemoryStats now = stats();
@@ -103,6 +104,7 @@ void Allocator::free(Block&& block) noexcept {
 }
 
 void Allocator::release(const Block& block) noexcept {
+  if (device_.isLostToFork()) return;
   block.waitUntilIdle();
   device_.backend.release(device_.index, kind_, block.data);
 }

@@ -22,7 +22,7 @@ BackendInfo backendInfo(std::string_view name) {
   return info;
 }
 
-void addBackendFolder(std::string_view folder) { registry::addSearchFolder(folder); }
+void addBackendFolder(const std::filesystem::path& folder) { registry::addSearchFolder(folder); }
 
 std::string_view version() noexcept { return TENON_VERSION; }
 

@@ -95,6 +95,21 @@ void requireWritable(std::string_view op, const Tensor& tensor) {
   }
 }
 
+void requireSameDevice(std::string_view op, const Tensor& a, const Tensor& b) {
+  if (a.device() != b.device()) {
+    fail<DeviceError>(op, "the operands are on {} and {}; move one with to()", a.device(), b.device());
+  }
+}
+
+void requireOut(std::string_view op, const Tensor& out, const Shape& shape, DType dtype, Device device,
+                std::string_view result) {
+  requireWritable(op, out);
+  if (out.shape() != shape) fail<ShapeError>(op, "{} is {} but its output is {}", result, shape, out.shape());
+  if (out.dtype() != dtype) fail<DTypeError>(op, "{} is {} but its output is {}", result, dtype, out.dtype());
+  if (out.device() != device)
+    fail<DeviceError>(op, "{} is on {} but its output is on {}", result, device, out.device());
+}
+
 bool mayOverlap(const Tensor& a, const Tensor& b) {
   if (!a.sharesStorage(b)) {
     const bool outside = a.impl().storage().isOutside() || b.impl().storage().isOutside();
@@ -110,9 +125,16 @@ bool mayOverlap(const Tensor& tensor, const void* data, std::int64_t bytes) {
          addressesOf(tensor).intersects({begin, begin + static_cast<std::uintptr_t>(bytes)});
 }
 
+bool liesAlike(const Layout& a, const Layout& b) {
+  if (a.shape != b.shape) return false;
+  for (int axis = 0; axis < a.shape.size(); ++axis) {
+    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
 bool isSameView(const Tensor& a, const Tensor& b) {
-  return a.sharesStorage(b) && a.layout().offset == b.layout().offset && a.shape() == b.shape() &&
-         a.strides() == b.strides();
+  return a.sharesStorage(b) && a.layout().offset == b.layout().offset && liesAlike(a.layout(), b.layout());
 }
 
 }  // namespace tenon

@@ -1,6 +1,7 @@
 #include <tenon/backend/dispatch.hpp>
 #include <tenon/stream.hpp>
 
+#include "core/checks.hpp"
 #include "core/device_state.hpp"
 #include "core/fail.hpp"
 
@@ -8,22 +9,17 @@ namespace tenon::backend {
 namespace {
 
 detail::StreamState* currentStream(Device device) {
-  detail::StreamState* const fallback = device.state().defaultStream.get();
+  detail::StreamState* const fallback = detail::stateOf(device).defaultStream.get();
   if (fallback == nullptr) return nullptr;
-  const Stream* scoped = StreamScope::find(device);
-  return scoped != nullptr ? scoped->state() : fallback;
+  const Stream* scoped = detail::scopedStream(device);
+  return scoped != nullptr ? detail::stateOf(*scoped) : fallback;
 }
 
 }  // namespace
 
 Device Uses::commonDevice(std::string_view op) const {
-  const Device device = begin()->tensor->device();
-  for (const Use& use : *this) {
-    if (use.tensor->device() != device) {
-      fail<DeviceError>(op, "the operands are on {} and {}; move one with to()", device, use.tensor->device());
-    }
-  }
-  return device;
+  for (const Use& use : *this) requireSameDevice(op, *begin()->tensor, *use.tensor);
+  return begin()->tensor->device();
 }
 
 Context::Context(Device device, std::span<const Uses::Use> uses)

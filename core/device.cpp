@@ -1,6 +1,3 @@
-#include <algorithm>
-#include <charconv>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <ostream>
@@ -8,6 +5,7 @@
 #include <tenon/device.hpp>
 
 #include "core/device_state.hpp"
+#include "core/device_string.hpp"
 #include "core/fail.hpp"
 #include "core/watch.hpp"
 #include "registry/loader.hpp"
@@ -15,50 +13,8 @@
 namespace tenon {
 namespace {
 
+using detail::DeviceRequest;
 using detail::DeviceState;
-
-struct Request {
-  std::string backend;
-  int index = 0;
-};
-
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
-
-Request parseOne(std::string_view item, std::string_view whole) {
-  const std::size_t colon = item.find(':');
-  Request request{std::string(trim(item.substr(0, colon)))};
-  for (char& c : request.backend) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  bool valid = registry::isBackendName(request.backend);
-  if (colon != std::string_view::npos) {
-    const std::string_view digits = trim(item.substr(colon + 1));
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), request.index);
-    valid = valid && error == std::errc{} && end == digits.end() && request.index >= 0 && request.backend != "auto";
-  }
-  if (!valid) {
-    fail<DeviceError>("Device", "'{}' is not a device; write a name, name:index, a list such as cuda,cpu, or auto",
-                      whole);
-  }
-  return request;
-}
-
-std::vector<Request> parse(std::string_view text) {
-  std::vector<Request> requests;
-  for (std::size_t begin = 0; begin <= text.size();) {
-    const std::size_t end = std::min(text.find(',', begin), text.size());
-    Request request = parseOne(text.substr(begin, end - begin), text);
-    if (request.backend == "auto") {
-      requests.insert(requests.end(), {{"cuda"}, {"cpu"}});
-    } else {
-      requests.push_back(std::move(request));
-    }
-    begin = end + 1;
-  }
-  return requests;
-}
 
 registry::BackendId resolve(std::string_view name) {
   const auto result = registry::resolve(name);
@@ -69,16 +25,17 @@ registry::BackendId resolve(std::string_view name) {
 /// The backends and devices that have been opened.
 class Devices {
  public:
-  static DeviceState& open(const Request& request) {
+  static DeviceState& open(const DeviceRequest& request) {
     static Devices& devices = *new Devices;
     const std::scoped_lock lock(devices.mutex_);
     std::unique_ptr<DeviceState>& state = devices.states_[{request.backend, request.index}];
     if (!state) state = devices.make(request);
+    state->requireUsable();
     return *state;
   }
 
  private:
-  std::unique_ptr<DeviceState> make(const Request& request) try {
+  std::unique_ptr<DeviceState> make(const DeviceRequest& request) try {
     const registry::BackendId id = resolve(request.backend);
     std::unique_ptr<backend::Backend>& backend = backends_[id];
     if (!backend) backend = registry::find<backend::MakeBackend>(id)();
@@ -92,7 +49,7 @@ class Devices {
     std::unique_ptr<DeviceState> state(new DeviceState{*backend, id, base.empty() ? id : resolve(base), isHost,
                                                        request.index, request.backend,
                                                        detail::deviceName(request.backend, *backend, request.index)});
-    state->defaultStream = state->streams.open(id, backend->makeQueue(request.index));
+    state->defaultStream = state->streams.open(backend->makeQueue(request.index));
     return state;
   } catch (const DeviceError&) {
     throw;
@@ -108,7 +65,7 @@ class Devices {
 DeviceState& openFirstUsable(std::string_view text) {
   detail::watchAsEnvironmentSays();
   std::vector<std::string> reasons;
-  for (const Request& request : parse(text)) {
+  for (const DeviceRequest& request : detail::parseDevices(text)) {
     try {
       return Devices::open(request);
     } catch (const Error& error) {
@@ -119,9 +76,8 @@ DeviceState& openFirstUsable(std::string_view text) {
 }
 
 DeviceState& openDefault() {
-  const char* text = std::getenv("TENON_DEVICE");  // NOLINT(concurrency-mt-unsafe)
   try {
-    return openFirstUsable(text == nullptr || trim(text).empty() ? "cpu" : text);
+    return openFirstUsable(detail::defaultDeviceString());
   } catch (const DeviceError& error) {
     throw DeviceError(fmt::format("{} (from TENON_DEVICE)", error.what()));
   }
@@ -142,7 +98,7 @@ std::string Device::description() const { return state_->backend.describe(state_
 bool Device::isHost() const noexcept { return state_->isHost; }
 void Device::synchronize() const { state_->streams.synchronize(); }
 
-std::string_view toString(Device device) noexcept { return device.state().name; }
+std::string_view toString(Device device) noexcept { return detail::stateOf(device).name; }
 std::ostream& operator<<(std::ostream& out, Device device) { return out << toString(device); }
 
 DeviceState& detail::openDevice(std::string_view backend, int index) {
@@ -164,7 +120,7 @@ Device detail::hostDevice() {
   return device;
 }
 
-registry::BackendId backend::backendId(Device device) noexcept { return device.state().backendId; }
-registry::BackendId backend::baseBackendId(Device device) noexcept { return device.state().baseBackendId; }
+registry::BackendId backend::backendId(Device device) noexcept { return detail::stateOf(device).backendId; }
+registry::BackendId backend::baseBackendId(Device device) noexcept { return detail::stateOf(device).baseBackendId; }
 
 }  // namespace tenon

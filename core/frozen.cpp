@@ -23,9 +23,8 @@ void Tensor::freeze() {
 }
 
 Tensor backend::formOf(const Tensor& frozen, PlanKey key, const std::function<Tensor()>& make) {
-  key.insert(key.end(), frozen.shape().begin(), frozen.shape().end());
-  key.insert(key.end(), frozen.strides().begin(), frozen.strides().end());
-  key.insert(key.end(), {frozen.rank(), frozen.layout().offset});
+  extend(key, frozen);
+  key.push_back(frozen.layout().offset);
   const detail::ScratchScope lasting(frozen.device(), {});
   detail::Forms& forms = *frozen.impl().storage().forms;
   const std::scoped_lock lock(forms.mutex);

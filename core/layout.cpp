@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <tenon/backend/loop.hpp>
+#include <cstdlib>
 #include <tenon/layout.hpp>
 
 namespace tenon {

@@ -5,18 +5,18 @@
 
 namespace tenon {
 
-MemoryStats memoryStats(Device device, MemoryKind kind) { return device.state().allocator(kind).stats(); }
+MemoryStats memoryStats(Device device, MemoryKind kind) { return detail::stateOf(device).allocator(kind).stats(); }
 
 void releaseCachedMemory(Device device) {
   for (const MemoryKind kind : {MemoryKind::Device, MemoryKind::Pinned}) {
-    device.state().allocator(kind).releaseCache();
-    device.state().allocator(kind).resetPeak();
+    detail::stateOf(device).allocator(kind).releaseCache();
+    detail::stateOf(device).allocator(kind).resetPeak();
   }
 }
 
 void setMemoryLimit(Device device, std::optional<std::int64_t> bytes, MemoryKind kind) {
   if (bytes && *bytes < 0) fail<ValueError>("setMemoryLimit", "the limit {} is negative", *bytes);
-  device.state().allocator(kind).setLimit(bytes);
+  detail::stateOf(device).allocator(kind).setLimit(bytes);
 }
 
 }  // namespace tenon

@@ -15,7 +15,7 @@ thread_local ScratchScope* innermost = nullptr;
 }  // namespace
 
 ScratchScope::ScratchScope(Device device, std::span<std::byte> memory) noexcept
-    : allocator_(device.state().memory), memory_(memory), outer_(std::exchange(innermost, this)) {}
+    : allocator_(detail::stateOf(device).memory), memory_(memory), outer_(std::exchange(innermost, this)) {}
 
 ScratchScope::~ScratchScope() { innermost = outer_; }
 

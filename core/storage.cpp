@@ -5,6 +5,7 @@
 #include <tenon/backend/tensor_impl.hpp>
 
 #include "core/device_state.hpp"
+#include "core/poison.hpp"
 #include "core/scratch.hpp"
 
 namespace tenon {
@@ -33,6 +34,7 @@ Storage::~Storage() {
     block_.waitUntilIdle();
     if (deleter_) deleter_();
   } else if (block_.data != nullptr) {
+    if (allocator_->device().isHost) exposeOnly(block_, 0);
     allocator_->free(std::move(block_));
   }
 }
@@ -52,10 +54,12 @@ void Storage::useOutsideMemory(std::byte* data, bool readOnly, std::function<voi
 void Storage::allocateNow(StreamState* stream) {
   if (std::byte* const scratch = ScratchScope::take(*allocator_, bytes_)) return standFor(scratch);
   block_ = allocator_->allocate(bytes_, stream);
+  if (allocator_->device().isHost) exposeOnly(block_, bytes_);
   data_.store(block_.data, std::memory_order_release);
 }
 
 void Storage::allocateAndOrder(StreamState* stream, bool writes) {
+  if (allocator_ != nullptr) allocator_->device().requireUsable();
   std::unique_lock lock(mutex_);
   if (data() == nullptr && !isOutside()) allocateNow(stream);
   if (!asynchronous_) return;
@@ -93,6 +97,6 @@ void Storage::stamp(Stamp use, bool writes) noexcept {
 }  // namespace detail
 
 TensorImpl::TensorImpl(Device device, DType dtype, std::int64_t capacity) noexcept
-    : capacity_(capacity), storage_(device.state().memory, capacity * itemSize(dtype)) {}
+    : capacity_(capacity), storage_(detail::stateOf(device).memory, capacity * itemSize(dtype)) {}
 
 }  // namespace tenon

@@ -1,4 +1,3 @@
-#include <tenon/backend/dispatch.hpp>
 #include <tenon/stream.hpp>
 
 #include "core/device_state.hpp"
@@ -18,25 +17,35 @@ detail::Stamp asOp(detail::StreamState& stream, const F& f) {
   return stream.advance();
 }
 
+std::unique_ptr<backend::Queue> makeQueue(const detail::DeviceState& device) {
+  device.requireUsable();
+  return device.backend.makeQueue(device.index);
+}
+
 }  // namespace
 
-bool Event::isDone() const { return !marker_ || marker_->isDone(); }
+bool Event::isDone() const {
+  if (!marker_) return true;
+  stream_->origin().require();
+  return marker_->isDone();
+}
 
 void Event::synchronize() const {
   if (!marker_) return;
+  stream_->origin().require();
   marker_->synchronize();
   stream_->noteReached(tick_);
   stream_->reportFault();
 }
 
-Stream::Stream(Device device) : Stream(device, device.state().backend.makeQueue(device.index())) {}
+Stream::Stream(Device device) : Stream(device, makeQueue(detail::stateOf(device))) {}
 
 Stream::Stream(Device device, std::unique_ptr<backend::Queue> queue)
-    : Stream(device.state().streams.open(device.state().backendId, std::move(queue)), device) {}
+    : Stream(detail::stateOf(device).streams.open(std::move(queue)), device) {}
 
 Stream Stream::current(Device device) {
-  const Stream* scoped = StreamScope::find(device);
-  return scoped != nullptr ? *scoped : Stream(device.state().defaultStream, device);
+  const Stream* scoped = detail::scopedStream(device);
+  return scoped != nullptr ? *scoped : Stream(detail::stateOf(device).defaultStream, device);
 }
 
 void Stream::synchronize() const {
@@ -69,7 +78,9 @@ StreamScope::~StreamScope() {
   if (*link != nullptr) *link = outer_;
 }
 
-const Stream* StreamScope::find(Device device) noexcept {
+detail::StreamState* detail::stateOf(const Stream& stream) noexcept { return stream.state_.get(); }
+
+const Stream* detail::scopedStream(Device device) noexcept {
   const StreamScope* scope = innermostScope;
   while (scope != nullptr && scope->stream_.device() != device) scope = scope->outer_;
   return scope != nullptr ? &scope->stream_ : nullptr;

@@ -5,6 +5,7 @@
 namespace tenon::detail {
 
 backend::Queue& StreamState::enter() {
+  origin_.require();
   std::unique_lock lock(workMutex_);
   queue_->enter();
   lock.release();
@@ -71,6 +72,7 @@ void StreamState::noteReached(std::uint64_t tick) noexcept {
 }
 
 std::shared_ptr<backend::Queue> StreamState::queue() {
+  origin_.require();
   const std::scoped_lock lock(queueMutex_);
   return queue_;
 }
@@ -80,14 +82,15 @@ void StreamState::setQueue(std::shared_ptr<backend::Queue> queue) noexcept {
   queue_.swap(queue);
 }
 
-std::shared_ptr<StreamState> StreamPool::open(registry::BackendId backend, std::unique_ptr<backend::Queue> queue) {
+std::shared_ptr<StreamState> StreamPool::open(std::unique_ptr<backend::Queue> queue) {
   if (!queue) return nullptr;
   const std::scoped_lock lock(mutex_);
   auto closed = std::ranges::find_if(states_, [](const auto& state) { return !state->queue(); });
-  if (closed == states_.end()) closed = states_.insert(closed, std::make_unique<StreamState>(backend));
+  if (closed == states_.end()) closed = states_.insert(closed, std::make_unique<StreamState>(backend_, origin_));
   (*closed)->awaited_.clear();
   (*closed)->setQueue(std::move(queue));
   return {closed->get(), [](StreamState* state) {
+            if (!state->origin_.isThisProcess()) return;
             try {
               state->synchronize();
             } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a destructor has no one to tell.

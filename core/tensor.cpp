@@ -13,7 +13,7 @@ namespace {
 
 std::shared_ptr<TensorImpl> makeImpl(Device device, DType dtype, std::int64_t capacity) {
   requireValid("Tensor", dtype);
-  auto* const factory = registry::find<backend::MakeTensorImpl>(device.state().backendId, dtype);
+  auto* const factory = registry::find<backend::MakeTensorImpl>(detail::stateOf(device).backendId, dtype);
   if (factory == nullptr) fail<UnsupportedError>("Tensor", "the backend {} has no {}", device.backend(), dtype);
   std::shared_ptr<TensorImpl> impl = factory(device, dtype, capacity);
   if (detail::Recorder* const recorder = detail::Recorder::current()) recorder->noteMade(impl);
@@ -35,7 +35,7 @@ Tensor relocated(const Tensor& tensor, std::int64_t capacity, std::int64_t kept)
 
 Tensor::Tensor(const Shape& shape, DType dtype, Device device, Order order)
     : impl_(makeImpl(device, dtype, checkedSize("Tensor", shape, dtype))),
-      device_(&device.state()),
+      device_(&detail::stateOf(device)),
       dtype_(dtype),
       layout_(Layout::dense(shape, order)) {}
 
@@ -44,7 +44,7 @@ Tensor::Tensor(const Tensor& base, const Layout& layout)
 
 Tensor Tensor::pinned(const Shape& shape, DType dtype, Device device) {
   Tensor result(shape, dtype, detail::hostDevice());
-  if (!device.isHost()) result.impl().storage().useAllocator(device.state().pinnedMemory);
+  if (!device.isHost()) result.impl().storage().useAllocator(detail::stateOf(device).pinnedMemory);
   return result;
 }
 
@@ -91,7 +91,7 @@ Tensor Tensor::contiguous(Order order) const {
 }
 
 bool Tensor::canGrowTo(std::int64_t count) const {
-  const bool mayGrow = isSoleView() && count <= capacity();
+  const bool mayGrow = detail::isSoleView(*this) && count <= capacity();
   return isContiguous() && (count <= size() || mayGrow);
 }
 

@@ -4,6 +4,7 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#include <pthread.h>
 #endif
 
 #include <tenon/backend/parallel.hpp>
@@ -14,12 +15,18 @@
 namespace tenon {
 namespace {
 
-std::atomic<int>& setting() {
+int startThreads() {
 #ifdef _OPENMP
-  static std::atomic<int> count = omp_get_max_threads();
+  // A forked child would wait for ever for its parent's team. So that ends first, and each side starts another.
+  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  return omp_get_max_threads();
 #else
-  static std::atomic<int> count = 1;
+  return 1;
 #endif
+}
+
+std::atomic<int>& setting() {
+  static std::atomic<int> count = startThreads();
   return count;
 }
 

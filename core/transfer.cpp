@@ -19,7 +19,7 @@ bool isOnHost(const End& end) { return end.tensor == nullptr || end.tensor->devi
 bool isPinnedFor(const End& end, Device device) {
   const Allocator* allocator = end.tensor != nullptr ? end.tensor->impl().storage().allocator() : nullptr;
   return allocator != nullptr && allocator->kind() == MemoryKind::Pinned &&
-         allocator->device().backendId == device.state().backendId;
+         allocator->device().backendId == detail::stateOf(device).backendId;
 }
 
 std::byte* addressOf(const End& end) {

@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <utility>
 
-#include <tenon/debug.hpp>
 #include <tenon/stream.hpp>
 
 #include "core/device_state.hpp"

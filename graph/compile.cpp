@@ -21,15 +21,10 @@ void requireOutputs(std::span<const Tensor> outputs, std::span<const Tensor> res
   if (outputs.size() != results.size())
     fail<ValueError>(kCompile, "there are {} results but {} outputs", results.size(), outputs.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Tensor& output = outputs[i];
     const Tensor& result = results[i];
-    requireWritable(kCompile, output);
-    if (output.shape() != result.shape())
-      fail<ShapeError>(kCompile, "result {} is {} but its output is {}", i, result.shape(), output.shape());
-    if (output.dtype() != result.dtype())
-      fail<DTypeError>(kCompile, "result {} is {} but its output is {}", i, result.dtype(), output.dtype());
-    if (output.device() != result.device())
-      fail<DeviceError>(kCompile, "result {} is on {} but its output is on {}", i, result.device(), output.device());
+    fmt::basic_memory_buffer<char, 32> label;  // A replay allocates nothing.
+    fmt::format_to(fmt::appender(label), "result {}", i);
+    requireOut(kCompile, outputs[i], result.shape(), result.dtype(), result.device(), {label.data(), label.size()});
   }
 }
 
@@ -41,12 +36,12 @@ class Entry {
 
   [[nodiscard]] bool isFor(std::span<const Tensor> inputs) const {
     return std::ranges::equal(inputs, plan.recording.inputs, [](const Tensor& a, const Tensor& b) {
-      return a.dtype() == b.dtype() && a.device() == b.device() && graph::liesAlike(a.layout(), b.layout());
+      return a.dtype() == b.dtype() && a.device() == b.device() && liesAlike(a.layout(), b.layout());
     });
   }
 
   void replay(std::span<const Tensor> outputs, std::span<const Tensor> inputs, bool fresh) {
-    const detail::StreamState* const stream = Stream::current(plan.recording.device).state();
+    const detail::StreamState* const stream = detail::stateOf(Stream::current(plan.recording.device));
     Replays taken;
     {
       const std::scoped_lock lock(mutex_);
@@ -86,7 +81,7 @@ class CompiledFunction::Cache {
     }
     results = function_(inputs);
     for (Tensor& result : results) {
-      if (!result.isSoleView() || result.impl().storage().isOutside() || !graph::fillsStorage(result))
+      if (!detail::isSoleView(result) || result.impl().storage().isOutside() || !graph::fillsStorage(result))
         result = result.clone();
     }
     return nullptr;
@@ -135,7 +130,7 @@ std::vector<Tensor> CompiledFunction::operator()(std::span<const Tensor> inputs)
   return results;
 }
 
-void CompiledFunction::into(std::span<const Tensor> outputs, std::span<const Tensor> inputs) const {
+void CompiledFunction::into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
   std::vector<Tensor> results;
   const auto entry = cache_->findOrRun(inputs, results);
   requireOutputs(outputs, entry ? entry->plan.recording.results : results);

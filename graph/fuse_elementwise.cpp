@@ -7,6 +7,7 @@
 #include <tenon/backend/copy.hpp>
 #include <tenon/kernels/fused.hpp>
 
+#include <tenon/error.hpp>
 #include "core/checks.hpp"
 #include "graph/fused_step.hpp"
 #include "graph/passes.hpp"
@@ -72,7 +73,7 @@ class Fuser {
 
   /// The last of `others` is the new step.
   [[nodiscard]] bool mayJoin(const Group& group, const Group& others) const {
-    const auto isEntangled = [](const Tensor& a, const Tensor& b) { return !isSameElements(a, b) && mayOverlap(a, b); };
+    const auto isEntangled = [](const Tensor& a, const Tensor& b) { return !isSameView(a, b) && mayOverlap(a, b); };
     if (steps_[group[0]].out().shape() != steps_[others.back()].out().shape() ||
         group.size() + others.size() > kMostSteps || anyClash(group, others.back(), isEntangled)) {
       return false;
@@ -88,8 +89,7 @@ class Fuser {
     std::size_t count = 0;
     for (const std::size_t member : group) {
       for (const auto [tensor, writes] : steps_[member].uses()) {
-        if (writes || std::ranges::any_of(known, [&](const Tensor* x) { return isSameElements(*x, *tensor); }))
-          continue;
+        if (writes || std::ranges::any_of(known, [&](const Tensor* x) { return isSameView(*x, *tensor); })) continue;
         known.push_back(tensor);
         ++count;
       }
@@ -110,8 +110,11 @@ class Fuser {
     std::vector<const Step*> members;
     for (const std::size_t index : group) members.push_back(&steps_[index]);
     if (group.size() > 1) {
-      Step fused = fusedStep(members, [&](const Tensor& view) { return isNeededAfter(group, view); });
-      if (fused.call) return done_.push_back(std::move(fused));
+      try {
+        Step fused = fusedStep(members, [&](const Tensor& view) { return isNeededAfter(group, view); });
+        if (fused.call) return done_.push_back(std::move(fused));
+      } catch (const OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): the function has run, and its steps serve.
+      }
     }
     for (const std::size_t index : group) done_.push_back(std::move(steps_[index]));
   }

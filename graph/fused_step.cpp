@@ -6,6 +6,7 @@
 
 #include <tenon/kernels/elementwise.hpp>
 #include <tenon/kernels/fused.hpp>
+#include "core/checks.hpp"
 
 namespace tenon::graph {
 namespace {
@@ -56,7 +57,7 @@ class ProgramBuilder {
     std::size_t result = step.op == kCopy ? valueOf(*step.uses().begin()[1].tensor) : apply(step);
     if (program_.values[result].kind == Kind::Load || program_.values[result].dtype != out.dtype())
       result = cast(result, out.dtype());
-    std::erase_if(written_, [&](const Known& known) { return isSameElements(known.view, out); });
+    std::erase_if(written_, [&](const Known& known) { return isSameView(known.view, out); });
     written_.push_back({out, result});
   }
 
@@ -101,7 +102,7 @@ class ProgramBuilder {
 
   std::size_t valueOf(const Tensor& view) {
     for (const std::vector<Known>* list : {&written_, &loaded_}) {
-      const auto known = std::ranges::find_if(*list, [&](const Known& k) { return isSameElements(k.view, view); });
+      const auto known = std::ranges::find_if(*list, [&](const Known& k) { return isSameView(k.view, view); });
       if (known != list->end()) return known->value;
     }
     return loaded_.emplace_back(view, append({Kind::Load, view.dtype()})).value;
@@ -130,10 +131,6 @@ class ProgramBuilder {
 }  // namespace
 
 bool isFusable(const Step& step) { return step.op == kCopy || elementwiseOps().contains(step.op); }
-
-bool isSameElements(const Tensor& a, const Tensor& b) {
-  return a.sharesStorage(b) && a.layout().offset == b.layout().offset && liesAlike(a.layout(), b.layout());
-}
 
 Step fusedStep(std::span<const Step* const> steps, const std::function<bool(const Tensor&)>& isNeeded) {
   ProgramBuilder builder;

@@ -16,7 +16,8 @@ bool gainsFromGraph(const Recording& recording) {
   for (const std::vector<Tensor>* side : {&recording.inputs, &recording.results}) {
     for (const Tensor& x : *side) cost += std::max(kBytesALaunch, x.impl().capacity() * itemSize(x.dtype()));
   }
-  return recording.device.state().backend.traits().captures && cost < std::ssize(recording.steps) * kBytesALaunch;
+  return detail::stateOf(recording.device).backend.traits().captures &&
+         cost < std::ssize(recording.steps) * kBytesALaunch;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/checks.hpp"
 #include "core/scratch.hpp"
 #include "graph/fused_step.hpp"
 #include "graph/passes.hpp"

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/recorder.hpp"
+#include "core/touch.hpp"
 #include "graph/recording.hpp"
 
 namespace tenon::graph {
@@ -135,6 +136,10 @@ class Recorder final : public detail::Recorder {
   }
 
   Tensor standInFor(const Tensor& real, Role roleIfNew) {
+    if (const auto made = made_.find(&real.impl()); made != made_.end() && made->second.expired()) {
+      standIns_.erase(made->first);  // That was another storage, at the same address.
+      made_.erase(made);
+    }
     auto known = standIns_.find(&real.impl());
     if (known == standIns_.end()) {
       const bool isHostData = roleIfNew == Role::Captured && isWrappedInside(real);
@@ -160,11 +165,7 @@ class Recorder final : public detail::Recorder {
 Recording record(const CompiledFunction::Function& function, std::span<const Tensor> inputs,
                  std::vector<Tensor>& results) {
   // The aliases know nothing of the work on their inputs. That is over before they start, and theirs when they end.
-  for (const Tensor& input : inputs) {
-    backend::Uses uses;
-    uses.add({&input, true});
-    const backend::Context afterItsUsers(input.device(), uses);
-  }
+  for (const Tensor& input : inputs) detail::touch(input, /*writes=*/true);
   if (!inputs.empty()) Stream::current(inputs[0].device()).synchronize();
 
   Recorder recorder;

@@ -25,14 +25,6 @@ bool fillsStorage(const Tensor& view) {
   return view.size() == 0 || backend::Loop<1>{view.shape(), {view.strides()}}.simplify().strides[0] == Strides{1};
 }
 
-bool liesAlike(const Layout& a, const Layout& b) {
-  if (a.shape != b.shape) return false;
-  for (int axis = 0; axis < a.shape.size(); ++axis) {
-    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return true;
-}
-
 Tensor storageLike(const Tensor& view) { return Tensor({view.impl().capacity()}, view.dtype(), view.device()); }
 
 }  // namespace tenon::graph

@@ -128,6 +128,9 @@ bool Replay::launchGraph(backend::Queue& queue) {
     graph_ = queue.capture(plan_.branches.after, [&](std::size_t step) {
       if (!plan_.recording.steps[step].isDraw) runStep(step);
     });
+  } catch (const OutOfMemoryError&) {  // The next call may have the memory.
+    graph_.reset();
+    return false;
   } catch (const Error&) {  // A kernel waited for the device, say. None has run, and they can still run one by one.
     graph_.reset();
   }
@@ -142,10 +145,14 @@ void Replay::growScratch(backend::Context& context) {
   for (std::size_t branch = 0; branch < scratch_.size(); ++branch) {
     const std::int64_t wanted = scratchWanted_[branch];
     if (wanted <= scratch_[branch].size() || wanted > kMostScratchBytes) continue;
-    graph_.reset();
-    const Tensor larger = context.write(Tensor({wanted}, DType::UInt8, context.device()));
-    context.write(scratch_[branch]);  // It stays until the work that has just been queued is stamped on it.
-    scratch_[branch] = larger;
+    try {
+      const Tensor larger = context.write(Tensor({wanted}, DType::UInt8, context.device()));
+      context.write(scratch_[branch]);  // It stays until the work that has just been queued is stamped on it.
+      graph_.reset();
+      scratch_[branch] = larger;
+    } catch (const OutOfMemoryError&) {  // The call has succeeded, and its kernels can go on allocating for themselves.
+      isWarm_ = false;
+    }
   }
 }
 

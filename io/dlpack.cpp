@@ -72,11 +72,11 @@ void handOver(const Tensor& tensor, std::optional<std::intptr_t> stream) {
 
 }  // namespace
 
-DLPackDevice dlpackDeviceOf(Device device) {
+DLPackDevice deviceToDLPack(Device device) {
   return device.isHost() ? DLPackDevice{kDLCPU, 0} : DLPackDevice{exchangeOf(device).deviceType, device.index()};
 }
 
-Device deviceOf(DLPackDevice device) {
+Device deviceFromDLPack(DLPackDevice device) {
   if (device.type == kDLCPU || device.type == kDLCUDAHost) return "cpu";
   if (device.type == kDLCUDA || device.type == kDLCUDAManaged) return fmt::format("cuda:{}", device.index);
   fail<UnsupportedError>("DLPack", "Tenon has no backend for device type {}", device.type);
@@ -103,7 +103,7 @@ Tensor fromDLPack(DLManagedTensorVersioned* managed) {
 
   const Shape shape(given.shape, given.shape + given.ndim);
   const DType dtype = dtypeOf(given.dtype);
-  const Device device = deviceOf({given.device.device_type, given.device.device_id});
+  const Device device = deviceFromDLPack({given.device.device_type, given.device.device_id});
   WrapOptions options{.deleter = [owner] {}};
   if (given.strides != nullptr) options.strides = Strides(given.strides, given.strides + given.ndim);
   void* const data = static_cast<std::byte*>(given.data) + given.byte_offset;
@@ -117,9 +117,12 @@ Tensor fromDLPack(DLManagedTensorVersioned* managed) {
 DLManagedTensorVersioned* toDLPack(const Tensor& tensor, const DLPackOptions& options) {
   detail::refuseWhileRecording("toDLPack", "it hands out a pointer");
   const Device device = tensor.device();
-  const DLPackDevice place = dlpackDeviceOf(device);
+  const DLPackDevice place = deviceToDLPack(device);
   const bool runsBackward = std::ranges::any_of(tensor.strides(), [](std::int64_t stride) { return stride < 0; });
-  const bool copies = options.copy.value_or(runsBackward || tensor.impl().storage().isReadOnly());
+  const auto isReadOnly = [](const Tensor& x) {
+    return x.impl().storage().isReadOnly() || x.layout().overlapsItself();
+  };
+  const bool copies = options.copy.value_or(runsBackward || isReadOnly(tensor));
   if (runsBackward && !copies) fail<ValueError>("toDLPack", "the strides {} take a copy", tensor.strides());
 
   auto owner = std::make_unique<Export>();
@@ -128,12 +131,11 @@ DLManagedTensorVersioned* toDLPack(const Tensor& tensor, const DLPackOptions& op
   owner->shape = shared.shape();
   owner->strides = shared.strides();
   owner->exchange = device.isHost() ? nullptr : &exchangeOf(device);
-  const bool isReadOnly = shared.impl().storage().isReadOnly() || shared.layout().overlapsItself();
   owner->managed = {
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
       .manager_ctx = owner.get(),
       .deleter = Export::end,
-      .flags = (copies ? DLPACK_FLAG_BITMASK_IS_COPIED : 0) | (isReadOnly ? DLPACK_FLAG_BITMASK_READ_ONLY : 0),
+      .flags = (copies ? DLPACK_FLAG_BITMASK_IS_COPIED : 0) | (isReadOnly(shared) ? DLPACK_FLAG_BITMASK_READ_ONLY : 0),
       .dl_tensor = {shared.size() > 0 ? backend::data(shared) : nullptr,
                     {static_cast<DLDeviceType>(place.type), place.index},
                     shared.rank(),

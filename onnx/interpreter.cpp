@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include <tenon/backend/frozen.hpp>
+
 #include "onnx/trace.hpp"
 
 namespace tenon::onnx {
@@ -40,7 +42,8 @@ class Interpreter {
     }
     values_.clear();
     for (Tensor& output : outputs) {
-      if (!output.isSoleView() || !output.isContiguous() || output.capacity() != output.size()) output = output.clone();
+      const bool isOwn = detail::isSoleView(output) && !backend::isFrozen(output);
+      if (!isOwn || !output.isContiguous() || output.capacity() != output.size()) output = output.clone();
     }
     return outputs;
   }

@@ -20,8 +20,9 @@ const Tensor& Known::on(Device device) const {
   if (device == host.device()) return host;
   const std::scoped_lock lock(mutex_);
   if (!placed_.defined()) {
-    placed_ = keepingOrder(host, device);
-    placed_.freeze();
+    Tensor placed = keepingOrder(host, device);
+    placed.freeze();
+    placed_ = placed;
   }
   return placed_;
 }

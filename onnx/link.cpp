@@ -1,27 +1,13 @@
 #include <algorithm>
-#include <queue>
 #include <ranges>
 #include <unordered_map>
 
-#include "onnx/program.hpp"
+#include "onnx/order.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 constexpr std::int64_t kLatestOpset = 29;
-
-const Operators& operators() {
-  static const Operators& all = *[] {
-    auto* const table = new Operators;
-    for (const auto family :
-         {castOperators, convOperators, elementwiseOperators, indexOperators, matmulOperators, normOperators,
-          poolOperators, recurrentOperators, reduceOperators, resizeOperators, shapeOperators}) {
-      table->merge(family());
-    }
-    return table;
-  }();
-  return all;
-}
 
 Tensor constantOf(Node& node) {
   const TensorOptions floats{DType::Float32, "cpu"};
@@ -32,49 +18,6 @@ Tensor constantOf(Node& node) {
   if (const auto values = node.find<Numbers>("value_floats")) return tensor(*values, floats);
   if (const auto values = node.find<Ints>("value_ints")) return tensor(*values, integers);
   throw UnsupportedError("its value is not a dense tensor of numbers");
-}
-
-/// Keeps the given order where that is sound.
-void sortByNeeds(std::vector<Step>& steps) {
-  std::unordered_map<Slot, std::size_t> makers;
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    for (const Slot output : steps[i].outputs) makers[output] = i;
-  }
-  makers.erase(kNoSlot);
-  std::vector<std::size_t> waits(steps.size());
-  std::vector<std::vector<std::size_t>> users(steps.size());
-  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    for (const Slot input : steps[i].inputs) {
-      if (const auto maker = makers.find(input); maker != makers.end()) users[maker->second].push_back(i), ++waits[i];
-    }
-    if (waits[i] == 0) ready.push(i);
-  }
-  std::vector<Step> sorted;
-  while (!ready.empty()) {
-    const std::size_t next = ready.top();
-    ready.pop();
-    sorted.push_back(std::move(steps[next]));
-    for (const std::size_t user : users[next]) {
-      if (--waits[user] == 0) ready.push(user);
-    }
-  }
-  const auto stuck = std::ranges::find_if(waits, [](std::size_t count) { return count > 0; });
-  if (stuck != waits.end())
-    fail<FileError>("the graph has a cycle, on which {} waits", steps[stuck - waits.begin()].label);
-  steps = std::move(sorted);
-}
-
-/// `first` is the graph's first slot.
-void noteLastUses(Graph& graph, Slot first) {
-  std::set<Slot> needed(graph.outputs.begin(), graph.outputs.end());
-  for (Step& step : std::views::reverse(graph.steps)) {
-    for (const std::vector<Slot>* side : {&step.inputs, &step.outputs}) {
-      for (const Slot slot : *side) {
-        if (slot != kNoSlot && slot >= first && needed.insert(slot).second) step.lastUses.push_back(slot);
-      }
-    }
-  }
 }
 
 class Linker {
@@ -138,7 +81,9 @@ class Linker {
   Step stepOf(const file::Node& stored) {
     Step step;
     step.index = program_.stepCount++;
-    const std::string op = stored.op == file::kFoldedWeights ? "BatchNormalization" : stored.op;
+    const std::string quoted = fmt::format("{:?}", stored.op);  // It may hold any byte.
+    const std::string op =
+        stored.op == file::kFoldedWeights ? "BatchNormalization" : quoted.substr(1, quoted.size() - 2);
     step.label = stored.name.empty() && !stored.outputs.empty()
                      ? fmt::format("{} node that makes {:?}", op, stored.outputs[0])
                      : fmt::format("{} node {:?}", op, stored.name);
@@ -157,6 +102,8 @@ class Linker {
       load(stored.op, node, step);
       for (const std::string& name : node.unasked()) note(fmt::format("the attribute {:?} is unknown", name));
     } catch (const FileError&) {
+      throw;
+    } catch (const OutOfMemoryError&) {
       throw;
     } catch (const Error& error) {
       note(error.what());

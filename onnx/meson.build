@@ -6,7 +6,7 @@ onnx_dep = declare_dependency()
 if not has_onnx
   subdir_done()
 endif
-install_headers('include/tenon/onnx.hpp', '../bindings/c/include/tenon/onnx.h', subdir: 'tenon')
+install_headers('include/tenon/onnx.hpp', c_onnx_header, subdir: 'tenon')
 
 messages = custom_target(
   input: 'model.proto',
@@ -18,7 +18,7 @@ generated += messages
 libtenon_onnx = shared_library(
   'tenon-onnx',
   messages,
-  '../bindings/c/onnx.cpp',
+  c_onnx_source,
   'fold_batch_norm.cpp',
   'inputs.cpp',
   'interpreter.cpp',
@@ -30,16 +30,21 @@ libtenon_onnx = shared_library(
   'operators/conv.cpp',
   'operators/elementwise.cpp',
   'operators/index.cpp',
+  'operators/making.cpp',
   'operators/matmul.cpp',
   'operators/norm.cpp',
+  'operators/pad.cpp',
   'operators/pool.cpp',
   'operators/recurrent.cpp',
   'operators/reduce.cpp',
   'operators/resize.cpp',
   'operators/shape.cpp',
+  'operators/table.cpp',
   'operators/windows.cpp',
+  'order.cpp',
   'read.cpp',
   'read_tensor.cpp',
+  'runner.cpp',
   'trace.cpp',
   include_directories: ['include', 'private'],
   cpp_pch: 'private/onnx/precompiled.hpp',

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "onnx/operator.hpp"
+#include "onnx/node.hpp"
 
 namespace tenon::onnx {
 

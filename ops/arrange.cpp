@@ -6,7 +6,7 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "ops/results.hpp"
+#include "ops/promotion.hpp"
 
 namespace tenon {
 namespace {

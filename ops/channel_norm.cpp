@@ -4,8 +4,10 @@
 #include <tenon/ops/elementwise.hpp>
 #include <tenon/ops/reduce.hpp>
 
+#include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "ops/results.hpp"
+#include "ops/axis_order.hpp"
+#include "ops/promotion.hpp"
 #include "ops/spatial.hpp"
 
 namespace tenon {

@@ -9,7 +9,8 @@
 #include <tenon/ops/matmul.hpp>
 
 #include "ops/activate.hpp"
-#include "ops/results.hpp"
+#include "ops/axis_order.hpp"
+#include "ops/promotion.hpp"
 #include "ops/spatial.hpp"
 
 namespace tenon {

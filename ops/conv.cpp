@@ -1,4 +1,3 @@
-#include <tenon/backend/loop.hpp>
 #include <tenon/creation.hpp>
 #include <tenon/ops/conv.hpp>
 #include <tenon/ops/matmul.hpp>
@@ -6,8 +5,9 @@
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "ops/activate.hpp"
+#include "ops/axis_order.hpp"
 #include "ops/compose_conv.hpp"
-#include "ops/results.hpp"
+#include "ops/promotion.hpp"
 #include "ops/spatial.hpp"
 
 namespace tenon {

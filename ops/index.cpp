@@ -4,7 +4,7 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "ops/results.hpp"
+#include "ops/promotion.hpp"
 
 namespace tenon {
 namespace {
@@ -80,8 +80,9 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   return gatherAs("take", x, checkedIndices("take", x, indices).reshape(line), axis).view(shape);
 }
 
-Tensor gather(const Tensor& x, const Tensor& indices, int axis) {
-  return gatherAs("gather", x, checkedIndices("gather", x, indices), checkedAxis("gather", axis, x.rank()));
+Tensor takeAlongAxis(const Tensor& x, const Tensor& indices, int axis) {
+  return gatherAs("takeAlongAxis", x, checkedIndices("takeAlongAxis", x, indices),
+                  checkedAxis("takeAlongAxis", axis, x.rank()));
 }
 
 Tensor scatter(const Tensor& x, const Tensor& indices, const Tensor& updates, int axis, Out out) {

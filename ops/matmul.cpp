@@ -5,6 +5,7 @@
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "ops/activate.hpp"
+#include "ops/promotion.hpp"
 #include "ops/results.hpp"
 
 namespace tenon {

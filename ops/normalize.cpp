@@ -5,6 +5,8 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
+#include "ops/axis_order.hpp"
+#include "ops/promotion.hpp"
 #include "ops/results.hpp"
 
 namespace tenon {

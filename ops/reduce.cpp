@@ -8,7 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "ops/results.hpp"
+#include "ops/promotion.hpp"
 
 namespace tenon {
 namespace {
@@ -183,9 +183,9 @@ Tensor all(const Tensor& x, const ReduceOptions& options) {
   return reduce<kernels::All>(x, options.axes, options.keepDims, {DType::Bool, true});
 }
 
-Tensor cumsum(const Tensor& x, int axis) {
-  const DType dtype = workingDType("cumsum", kernels::Domain::All, x.dtype());
-  axis = checkedAxis("cumsum", axis, x.rank());
+Tensor cumulativeSum(const Tensor& x, int axis) {
+  const DType dtype = workingDType("cumulativeSum", kernels::Domain::All, x.dtype());
+  axis = checkedAxis("cumulativeSum", axis, x.rank());
   Tensor result(x.shape(), sumDType(dtype), x.device());
   if (x.size() == 0) return result;
   const Shape folded{Shape(x.shape().begin(), x.shape().begin() + axis).product(), x.size(axis), -1};

@@ -11,7 +11,8 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "ops/results.hpp"
+#include "ops/axis_order.hpp"
+#include "ops/promotion.hpp"
 #include "ops/spatial.hpp"
 
 namespace tenon {
@@ -93,7 +94,7 @@ Tensor pool(std::string_view op, const Tensor& x, const PerAxis& kernel, const P
       fail<ValueError>(op, "the padding {} and {} must be less than the window: a kernel of {} with dilation {}",
                        w.before, w.after, w.kernel, w.dilation);
     }
-    maps.push_back({options.countsPadding ? Rule::PaddedWindow : Rule::Window, lengths[axis], places[axis],
+    maps.push_back({options.countIncludePad ? Rule::PaddedWindow : Rule::Window, lengths[axis], places[axis],
                     w.kernel[axis], w.stride[axis], w.dilation[axis], w.before[axis], w.after[axis]});
   }
   return run<Maximum>(op, x, maps);
@@ -129,9 +130,9 @@ Tensor adaptiveAveragePool(const Tensor& x, const PerAxis& sizes) {
   return toSizes<false>("adaptiveAveragePool", x, sizes, Rule::Adaptive);
 }
 
-Tensor resize(const Tensor& x, const PerAxis& sizes, const ResizeOptions& options) {
+Tensor interpolate(const Tensor& x, const PerAxis& sizes, const InterpolateOptions& options) {
   const Rule linear = options.mode == Interpolation::Linear ? Rule::Linear : Rule::LinearAligned;
-  return toSizes<false>("resize", x, sizes, options.mode == Interpolation::Nearest ? Rule::Nearest : linear);
+  return toSizes<false>("interpolate", x, sizes, options.mode == Interpolation::Nearest ? Rule::Nearest : linear);
 }
 
 }  // namespace tenon

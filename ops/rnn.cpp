@@ -4,9 +4,10 @@
 #include <tenon/ops/elementwise.hpp>
 #include <tenon/ops/rnn.hpp>
 
+#include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "core/recorder.hpp"
-#include "ops/results.hpp"
+#include "ops/promotion.hpp"
 #include "ops/rnn_layer.hpp"
 
 namespace tenon {

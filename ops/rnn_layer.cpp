@@ -61,7 +61,7 @@ Tensor reversed(const Tensor& x, const SequenceLengths& lengths) {
   if (!lengths.each) return x.flip(0);
   const Tensor steps = stepsOf(x);
   const Tensor mirrored = lengths.each->unsqueeze(1) - 1 - steps;
-  return gather(x, where(mirrored >= 0, mirrored, steps));
+  return takeAlongAxis(x, where(mirrored >= 0, mirrored, steps), 0);
 }
 
 /// The whole batch runs from each length to the next, and the sequences that have ended keep their state.

@@ -6,7 +6,8 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "ops/results.hpp"
+#include "ops/axis_order.hpp"
+#include "ops/promotion.hpp"
 
 namespace tenon {
 namespace {
@@ -59,13 +60,15 @@ Tensor order(std::string_view op, const Tensor& x, const SortOptions& options, s
 
 }  // namespace
 
-Tensor sort(const Tensor& x, const SortOptions& options) { return gather(x, order("sort", x, options), options.axis); }
+Tensor sort(const Tensor& x, const SortOptions& options) {
+  return takeAlongAxis(x, order("sort", x, options), options.axis);
+}
 
 Tensor argsort(const Tensor& x, const SortOptions& options) { return order("argsort", x, options); }
 
 TopkResult topk(const Tensor& x, std::int64_t k, const TopkOptions& options) {
   const Tensor indices = order("topk", x, {options.axis, options.largest}, k);
-  return {gather(x, indices, options.axis), indices};
+  return {takeAlongAxis(x, indices, options.axis), indices};
 }
 
 }  // namespace tenon

@@ -5,7 +5,8 @@
 #include <tenon/backend/loop.hpp>
 
 #include "core/fail.hpp"
-#include "ops/results.hpp"
+#include "ops/axis_order.hpp"
+#include "ops/promotion.hpp"
 
 namespace tenon {
 

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build" if (ROOT / "dev").exists() else ROOT  # A bundle is laid out as a build folder is.
+# A bundle is laid out as a build folder is.
+BUILD = Path(os.environ.get("TENON_BUILD") or (ROOT / "build" if (ROOT / "dev").exists() else ROOT))
+sys.path.insert(0, str(BUILD / "bindings" / "python"))
 
 
 def pytest_addoption(parser):
@@ -47,6 +49,13 @@ def device(request, monkeypatch):
 def cuda_module():
     if not (BUILD / "tenon-backends" / "libtenon-backend-cuda.so").exists():
         pytest.skip("the CUDA module is not built; `./dev build` builds it where there is nvcc")
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installation")
+    succeed(ROOT / "dev", "install", folder / "first")
+    return (folder / "first").rename(folder / "moved")
 
 
 @pytest.fixture(scope="session")

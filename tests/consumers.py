@@ -20,10 +20,12 @@ def bare(*command, **environment):
     return result.stdout
 
 
+def flags_for(prefix, package):
+    return bare(TOOLS / "pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig").split()
+
+
 def with_pkg_config(prefix, source, folder, *options):
-    search = {"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
-    flags = bare(TOOLS / "pkg-config", "--cflags", "--libs", "tenon", **search).split()
-    bare(COMPILER, *options, shutil.copy(source, folder), *flags, "-o", folder / "program")
+    bare(COMPILER, *options, shutil.copy(source, folder), *flags_for(prefix, "tenon"), "-o", folder / "program")
     return folder / "program"
 
 

@@ -1,3 +1,5 @@
+subdir('fuzz')
+
 tests_option = get_option('tests').require(has_examples and has_cli)
 rapidcheck_dep = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h', required: tests_option)
 if not rapidcheck_dep.found()
@@ -36,6 +38,7 @@ conformance += executable(
   'conformance/creation.cpp',
   'conformance/elementwise.cpp',
   'conformance/exit.cpp',
+  'conformance/fork.cpp',
   'conformance/fusion.cpp',
   'conformance/guards.cpp',
   'conformance/index.cpp',
@@ -49,6 +52,7 @@ conformance += executable(
   'conformance/resample.cpp',
   'conformance/rnn.cpp',
   'conformance/sort.cpp',
+  'conformance/strain.cpp',
   'conformance/streams.cpp',
   'conformance/views.cpp',
   dependencies: [suite_dep, rapidcheck_dep],
@@ -61,7 +65,6 @@ alias_target('command', cli, conformance, links)
 suites = [cli, conformance, links]
 suites += shared_module('tenon-backend-mock', 'mock/backend.cpp', 'mock/kernels.cpp', dependencies: tenon_dep, gnu_symbol_visibility: 'hidden', kwargs: quick)
 suites += shared_module('tenon-backend-faulty', 'faulty/kernels.cpp', 'faulty/module.cpp', dependencies: tenon_dep)
-suites += executable('models', 'models/vad.cpp', dependencies: [suite_dep, vad_dep], kwargs: quick)
 suites += executable(
   'unit',
   'unit/c_api.cpp',
@@ -79,8 +82,14 @@ suites += executable(
   kwargs: quick,
 )
 suites += executable('own-backend', 'programs/own_backend.cpp', dependencies: [tenon_dep, threads_dep], kwargs: quick)
+suites += executable('failing-allocations', 'programs/failing_allocations.cpp', dependencies: onnx_dep, include_directories: '.', kwargs: quick)
+alias_target('sanitized', suites, python_package)
+suites += executable('models', 'models/vad.cpp', dependencies: [suite_dep, vad_dep], kwargs: quick)
 suites += executable('op-table', 'programs/op_table.cpp', dependencies: [tenon_dep, fmt_dep], kwargs: quick)
 alias_target('suites', suites, example_programs, python_package)
+
+# test_compat.py builds these against an installation. This copy is for the linter.
+static_library('compat', 'compat/0.1/backend.cpp', 'compat/0.1/ops.cpp', 'compat/0.1/runtime.cpp', dependencies: [onnx_dep, cuda_headers], build_by_default: false)
 
 gpu_suites = []
 if has_cudnn

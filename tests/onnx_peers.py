@@ -10,7 +10,8 @@ import pytest
 import tenon
 import torch
 from onnx.helper import make_node as node
-from onnx_support import expect, load, make_model
+from onnx_graphs import make_model
+from onnx_support import expect, load
 from torch.nn import functional
 
 torch.set_grad_enabled(False)

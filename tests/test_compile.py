@@ -75,11 +75,11 @@ def test_small_views_of_a_large_tensor_take_little_memory(device):
         return tenon.relu(large[:4, :8] @ w)
 
     other = tenon.ones((2048, 4096), device=device)
-    tenon.set_memory_limit(device, 120 << 20)
+    tenon.set_memory_limit(120 << 20, device=device)
     try:
         assert [f(other[:, 1]).tolist() for _ in range(4)] == [[[8] * 8] * 4] * 4
     finally:
-        tenon.set_memory_limit(device, None)
+        tenon.set_memory_limit(None, device=device)
 
 
 def test_errors_name_their_cause():

@@ -267,6 +267,7 @@ def test_convert(device, tmp_path):
 
 
 @pytest.mark.parametrize("ending", [".npz", ".safetensors"])
+@pytest.mark.uninstrumented
 def test_convert_shows_progress_and_holds_one_tensor_at_a_time(ending, tmp_path):
     np.savez(tmp_path / "in.npz", *[np.zeros(20_000_000, "u1")] * 20)
     measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"

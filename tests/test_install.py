@@ -8,13 +8,6 @@ from consumers import COMPILER, FIRST_OUTPUT, FIRST_PROGRAM, TOOLS, bare, meson,
 
 
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("installation")
-    succeed(ROOT / "dev", "install", folder / "first")
-    return (folder / "first").rename(folder / "moved")
-
-
-@pytest.fixture(scope="module")
 def example_backend(prefix, tmp_path_factory):
     """The folder of its module, which is built with hidden visibility, --as-needed and link-time optimisation."""
     source = shutil.copytree(ROOT / "examples" / "backend", tmp_path_factory.mktemp("outside") / "backend")
@@ -34,17 +27,6 @@ def test_the_first_program_builds_against_a_moved_installation(prefix, tmp_path,
     program = build(prefix, FIRST_PROGRAM, tmp_path)
     assert bare(program, "cpu") == FIRST_OUTPUT
     assert str(ROOT) not in bare("ldd", program)
-
-
-def test_a_program_links_the_onnx_library(prefix, tmp_path):
-    source = tmp_path / "main.cpp"
-    source.write_text(
-        "#include <iostream>\n#include <tenon/onnx.hpp>\n"
-        'int main() { std::cout << tenon::onnx::describe({"x", tenon::DType::Int8}); }\n'
-    )
-    flags = bare(TOOLS / "pkg-config", "--cflags", "--libs", "tenon-onnx", PKG_CONFIG_PATH=f"{prefix}/lib/pkgconfig")
-    bare(COMPILER, source, *flags.split(), "-o", tmp_path / "program")
-    assert bare(tmp_path / "program") == "int8"
 
 
 def test_the_library_is_small_and_exports_only_its_api(prefix):

@@ -11,7 +11,8 @@ from conftest import run, succeed
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node as node
 from onnx.reference import ReferenceEvaluator
-from onnx_support import RUNS, expect, load, make_model
+from onnx_graphs import make_model
+from onnx_support import RUNS, expect, load
 
 RANDOM = np.random.default_rng(0)
 X = np.arange(6, dtype="f4").reshape(2, 3)
@@ -68,6 +69,68 @@ def test_an_initializer_that_is_an_input_may_be_replaced(device):
     assert list(model.inputs) == ["x"]
     for given, expected in [({}, -X), ({"w": X * 3}, -2 * X), ({}, -X)]:
         expect(model, {"x": X} | given, {"y": expected})
+
+
+def test_an_output_that_a_branch_knew_beforehand_is_the_callers_own(device):
+    branches = {side: branch(node("Shape", ["x"], [side])) for side in ("then_branch", "else_branch")}
+    nodes = [
+        node("ReduceMax", ["x"], ["most"]),
+        node("Cast", ["most"], ["c"], to=9),
+        node("If", ["c"], ["y"], **branches),
+    ]
+    model = load(make_model(nodes, {"x": normal(100)}, ["y"]), device)
+    for _ in range(RUNS):
+        y = model.run({"x": normal(100)})["y"]
+        y += 1
+        assert y.tolist() == [101]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("Resize", ["x", "", "", "huge"], ["y"])],
+        [node("Expand", ["one", "huge"], ["list"]), node("Reshape", ["x", "list"], ["y"])],
+    ],
+    ids=["table", "list"],
+)
+def test_a_limit_on_memory_covers_what_numbers_in_the_file_ask_for(nodes):
+    x = normal(2)
+    model = load(make_model(nodes, {"x": x}, ["y"], {"huge": [1 << 28], "one": [1]}))
+    tenon.set_memory_limit(100 << 20, device="cpu")
+    try:
+        with pytest.raises(MemoryError, match="limit"):
+            model.run({"x": x})
+    finally:
+        tenon.set_memory_limit(None, device="cpu")
+
+
+def test_runs_that_fail_cost_no_plan():
+    nodes = [node("Shape", ["x"], ["shape"]), node("ConstantOfShape", ["shape"], ["m"]), node("Cos", ["m"], ["c"])]
+    nodes += [node("ReduceMax", ["c"], ["most"]), node("Add", ["most", "z"], ["s"]), node("Add", ["s", "w"], ["y"])]
+    inputs = {"x": np.ones(1 << 20, "f4"), "z": normal(100)}
+    model = load(make_model(nodes, inputs, ["y"], {"w": np.zeros(100, "f4")}))
+    expect(model, inputs, {"y": inputs["z"] + 1})
+    for length in range(101, 120):
+        with pytest.raises(ValueError, match="broadcast"):
+            model.run({"x": normal(1), "z": normal(length)})
+    tenon.set_memory_limit(2 << 20, device="cpu")  # Planning again would take more.
+    try:
+        expect(model, inputs, {"y": inputs["z"] + 1})
+    finally:
+        tenon.set_memory_limit(None, device="cpu")
+
+
+@pytest.mark.parametrize("name", ["output_padding", "output_shape"])
+@pytest.mark.parametrize("value", [-1, 2**63 - 1])
+def test_a_transposed_convolution_refuses_lengths_that_would_overflow(name, value):
+    x = normal(1, 1, 2)
+    with pytest.raises(NotImplementedError, match=f"{name} is .{value}"):
+        load(make_model([node("ConvTranspose", ["x", "x"], ["y"], **{name: [value]})], {"x": x}, ["y"]))
+
+
+def test_an_unknown_operator_stays_text():
+    with pytest.raises(NotImplementedError, match=r"A\\x1b\[2J node"):
+        load(make_model([node("A\x1b[2J", ["x"], ["y"])], {"x": X}, ["y"]))
 
 
 def test_outputs_are_the_callers_own(device):
@@ -152,11 +215,11 @@ def test_a_plan_keeps_only_the_known_values_that_it_uses():
     nodes += [node("Cos", [f"m{i}"], [f"m{i + 1}"]) for i in range(30)] + [node("Min", ["x", "m30"], ["y"])]
     x = np.ones(1 << 20, "f4")
     model = load(make_model(nodes, {"x": x}, ["y"]))
-    tenon.set_memory_limit("cpu", 80 << 20)
+    tenon.set_memory_limit(80 << 20, device="cpu")
     try:
         expect(model, {"x": x}, {"y": x * 0.73908})
     finally:
-        tenon.set_memory_limit("cpu", None)
+        tenon.set_memory_limit(None, device="cpu")
 
 
 def test_threads_share_a_model(device):

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tenon
-from conftest import ROOT, succeed
+from conftest import BUILD, ROOT, succeed
 from numpy.testing import assert_allclose, assert_array_equal
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -67,6 +67,29 @@ def test_read_only_memory_stays_so():
     assert x.tolist() == [0, 0]
 
 
+def test_a_view_that_repeats_elements_is_exported_as_a_copy():
+    x = tenon.ones(1)
+    np.from_dlpack(tenon.broadcast_to(x, 3))[0] = 5
+    assert x.tolist() == [1]
+
+
+def test_streams_of_two_devices_end_in_any_order():
+    first, second = tenon.Stream("cpu"), tenon.Stream("reference")
+    first.__enter__()
+    with second:
+        first.__exit__()
+    with pytest.raises(ValueError, match="innermost"):
+        first.__exit__()
+
+
+def test_a_small_first_convolution_leaves_the_threads_alone():
+    script = (
+        "import numpy, tenon; ones = lambda *shape: tenon.asarray(numpy.ones(shape, 'f4'));"
+        "tenon.conv(ones(1, 3, 224, 224), ones(1, 3, 1, 1)); print(tenon.thread_count())"
+    )
+    assert succeed(sys.executable, "-c", script, PYTHONPATH=BUILD / "bindings/python", OMP_NUM_THREADS="3") == "3\n"
+
+
 def test_dlpack_from_before_version_1():
     class Old:
         def __init__(self, array):
@@ -103,7 +126,7 @@ def test_numbers_and_iteration():
     [
         (ValueError, "inner sizes differ", lambda x: x @ x),
         (ValueError, "axis 3", lambda x: tenon.flip(x, 3)),
-        (ValueError, "'cubic' is not one of nearest", lambda x: tenon.resize(x, 2, mode="cubic")),
+        (ValueError, "'cubic' is not one of nearest", lambda x: tenon.interpolate(x, 2, mode="cubic")),
         (ValueError, "16", lambda x: tenon.zeros([1] * 17)),
         (ValueError, "24", bool),
         (TypeError, "'float128' is not one of bool", lambda x: x.astype("float128")),
@@ -146,7 +169,7 @@ def test_layers_take_their_options():
     assert tenon.conv(x, pair, padding="same").tolist() == [[[-1, 1, 7, 4]]]
     assert tenon.conv_transpose(x[..., :2], pair, stride=2, output_padding=1).tolist() == [[[1, 1, -2, -2, 0]]]
     assert tenon.max_pool(x, 3, ceil_mode=True).tolist() == [[[3, 4]]]
-    assert tenon.average_pool(x, 2, padding=1, counts_padding=False).tolist() == [[[1, 0.5, 4]]]
+    assert tenon.average_pool(x, 2, padding=1, count_include_pad=False).tolist() == [[[1, 0.5, 4]]]
     assert tenon.linear(x[0], tenon.ones((1, 4)), tenon.ones(1)).tolist() == [[7]]
     normal = (X - X.mean(-1, keepdims=True)) / np.sqrt(X.var(-1, keepdims=True) + 1)
     assert_allclose(tenon.layer_norm(tenon.asarray(X), epsilon=1), normal, atol=1e-6)

@@ -130,8 +130,9 @@ def bundle() -> None:
                     place(file, tree / folder, tree / "lib")
         shutil.copytree(ROOT / EXTENSION.parent, tree / EXTENSION.parent)
         place(BUILD / EXTENSION, tree / EXTENSION.parent, tree / "lib")
-        for name in ("cuda/exchange.py", "conftest.py", "onnx_support.py", "onnx_peers.py", "test_onnx_nodes.py"):
-            shutil.copy(ROOT / "tests" / name, tree / "tests")
+        for pattern in ("cuda/exchange.py", "conftest.py", "onnx_*.py", "test_onnx_nodes.py"):
+            for script in (ROOT / "tests").glob(pattern):
+                shutil.copy(script, tree / "tests")
         shutil.copytree(next(ENVIRONMENT.glob("lib/python3*/site-packages/onnx/backend/test/data/node")), tree / "node")
         for script in (ROOT / "benchmarks").glob("*.py"):
             shutil.copy(script, tree / "benchmarks")

@@ -16,9 +16,7 @@ bool gatherRuns(Context& /*context*/, Tensor& items, const Tensor& table, const 
   const auto bytes = static_cast<std::size_t>(std::exchange(runs.shape[-1], 1) * item);
   const std::int64_t extent = table.size(axis);
   const auto* const index = backend::data<const std::int64_t>(indices);
-  runs.merge().forEach([&](const auto& at) {
-    if (index[at[1]] < -extent || index[at[1]] >= extent) kernels::throwBadIndex(op, index[at[1]], extent);
-  });
+  runs.merge().forEach([&](const auto& at) { kernels::requireInRange(op, index[at[1]], extent); });
   runs.forEach([&](const auto& at) {
     const std::int64_t entry = at[2] + (index[at[1]] + (index[at[1]] < 0 ? extent : 0)) * table.strides()[axis];
     std::memcpy(backend::data(items) + at[0] * item, backend::data(table) + entry * item, bytes);

@@ -10,7 +10,6 @@
 #define HWY_TARGET_INCLUDE "normalize.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
-#include <hwy/cache_control.h>
 
 #include "cpu/vector_math-inl.hpp"
 

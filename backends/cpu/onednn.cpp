@@ -32,6 +32,14 @@ backend::PlanKey keyOf(const dnnl::memory::desc& arrangement) {
   return key;
 }
 
+/// Strides that oneDNN refuses give null, or throw.
+dnnl::memory::desc describeOr(const Tensor& tensor, bool givesNull) {
+  return {{tensor.shape().begin(), tensor.shape().end()},
+          typeOf(tensor.dtype()),
+          dnnl::memory::dims(tensor.strides().begin(), tensor.strides().end()),
+          givesNull};
+}
+
 /// Calls `f`, and turns oneDNN's exceptions into Tenon's.
 template <class F>
 auto translating(const F& f) {
@@ -60,11 +68,8 @@ dnnl::memory::data_type typeOf(DType dtype) {
   }
 }
 
-dnnl::memory::desc describe(const Tensor& tensor) {
-  return {{tensor.shape().begin(), tensor.shape().end()},
-          typeOf(tensor.dtype()),
-          dnnl::memory::dims(tensor.strides().begin(), tensor.strides().end())};
-}
+bool canDescribe(const Tensor& tensor) { return static_cast<bool>(describeOr(tensor, /*givesNull=*/true)); }
+dnnl::memory::desc describe(const Tensor& tensor) { return describeOr(tensor, /*givesNull=*/false); }
 
 bool fuses(Activation activation) { return activation == Activation::None || algorithmOf(activation); }
 
@@ -84,14 +89,9 @@ void extend(backend::PlanKey& key, const kernels::Epilogue& epilogue) {
                          epilogue.residual.has_value()});
 }
 
-void extend(backend::PlanKey& key, const Tensor& tensor) {
-  key.insert(key.end(), {static_cast<std::int64_t>(tensor.dtype()), tensor.rank()});
-  key.insert(key.end(), tensor.shape().begin(), tensor.shape().end());
-  key.insert(key.end(), tensor.strides().begin(), tensor.strides().end());
-}
-
 Call::Call(Context& context, std::int64_t multiplications) : context_(context), oldThreads_(omp_get_max_threads()) {
-  omp_set_num_threads(multiplications < (1 << 19) || omp_in_parallel() != 0 ? 1 : threadCount());
+  const int most = threadCount();  // Its first call reads OpenMP's setting, so it comes before that changes.
+  omp_set_num_threads(multiplications < (1 << 19) || omp_in_parallel() != 0 ? 1 : most);
 }
 
 Call::~Call() { omp_set_num_threads(oldThreads_); }

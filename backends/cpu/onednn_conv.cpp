@@ -55,8 +55,8 @@ bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, 
   if (!onednn::fuses(activation) || (residual && !liesChannelsLast(out))) return false;
   backend::PlanKey key{static_cast<std::int64_t>(dnnl::primitive::kind::convolution), Transposed, groups};
   onednn::extend(key, epilogue);
-  onednn::extend(key, x);
-  onednn::extend(key, out);
+  backend::extend(key, x);
+  backend::extend(key, out);
   windows.extend(key);
 
   const Tensor filters = arrangedWeight(weight, groups, Transposed);

@@ -35,11 +35,12 @@ bool multiplyAtOnce(Context& context, Tensor& out, const Tensor& a, const Tensor
   const bool packs = backend::isFrozen(right) && right.size(0) == 1 && !liesWell;
   key.push_back(packs ? 1 : 0);
   onednn::extend(key, epilogue);
-  onednn::extend(key, left);
-  onednn::extend(key, right);
+  backend::extend(key, left);
+  backend::extend(key, right);
 
   onednn::Call call(context, out.size() * a.size(2));
   const bool planned = call.plan(std::move(key), [&]() -> dnnl::primitive_desc {
+    if (!onednn::canDescribe(left) || !onednn::canDescribe(right)) return {};
     const dnnl::memory::desc given = onednn::describe(right);
     const dnnl::memory::desc weights =
         packs ? dnnl::memory::desc(given.get_dims(), given.get_data_type(), dnnl::memory::format_tag::any) : given;
@@ -77,14 +78,11 @@ bool multiply(Context& context, Tensor& out, const Tensor& a, const Tensor& b, c
 /// For one row or one column, oneDNN's BLAS interface has kernels that read the matrix in its own order.
 bool multiplyByVector(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
   if (out.dtype() != DType::Float32 || out.size(0) > 1 || std::min(out.size(1), out.size(2)) > 1) return false;
-  const auto form = [](const Tensor& x) {
-    const bool isRowMajor = x.strides()[2] == 1 && x.strides()[1] >= x.size(2);
-    return isRowMajor ? std::pair{'N', x.strides()[1]} : std::pair{'T', std::max(x.strides()[2], x.size(1))};
-  };
+  const auto form = [](const Tensor& x) { return kernels::isRowMajor(x) ? 'N' : 'T'; };
   const onednn::Call threads(context, out.size() * a.size(2));
-  return dnnl_sgemm(form(a).first, form(b).first, out.size(1), out.size(2), a.size(2), 1, backend::data<float>(a),
-                    form(a).second, backend::data<float>(b), form(b).second, 0, backend::data<float>(out),
-                    out.size(2)) == dnnl_success;
+  return dnnl_sgemm(form(a), form(b), out.size(1), out.size(2), a.size(2), 1, backend::data<float>(a),
+                    kernels::leadingStride(a), backend::data<float>(b), kernels::leadingStride(b), 0,
+                    backend::data<float>(out), out.size(2)) == dnnl_success;
 }
 
 const Registrar<kernels::Linear> registrar(kName, {DType::Float32, DType::Float16, DType::BFloat16}, multiply);

@@ -17,6 +17,7 @@ namespace {
 
 template <class Step>
 void forEachStep(cudaStream_t stream, std::int64_t count, const Step& step) {
+  forgetLastError();
   try {
     thrust::for_each_n(thrust::cuda::par_nosync.on(stream), thrust::counting_iterator<std::uint32_t>(0),
                        static_cast<std::uint32_t>(count), step);

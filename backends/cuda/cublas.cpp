@@ -5,8 +5,11 @@
 #include <cublasLt.h>
 #include <fmt/format.h>
 
+#include <bit>
+
 #include <tenon/backend/plan_cache.hpp>
 #include <tenon/error.hpp>
+#include <tenon/kernels/matmul.hpp>
 
 namespace tenon::cuda {
 namespace {
@@ -15,7 +18,7 @@ constexpr std::uint64_t kMostWorkspace = std::uint64_t{32} << 20;
 
 void check(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  cudaGetLastError();
+  forgetLastError();
   const std::string message = fmt::format("cuda: cuBLASLt failed: {}", cublasLtGetStatusString(status));
   if (status == CUBLAS_STATUS_ALLOC_FAILED) throw OutOfMemoryError(message);
   throw BackendError(message);
@@ -34,6 +37,8 @@ void set(auto setter, const auto& object, auto attribute, const Value& value) {
   check(setter(object.get(), attribute, &value, sizeof(value)));
 }
 
+using kernels::isRowMajor;
+using kernels::leadingStride;
 using MatrixLayout = Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy>;
 
 struct Plan {
@@ -57,11 +62,6 @@ cudaDataType_t typeOf(DType dtype) {
     case DType::Float32: return CUDA_R_32F;
     default: return CUDA_R_64F;
   }
-}
-
-bool isRowMajor(const Tensor& x) { return x.strides()[2] == 1 && x.strides()[1] >= x.shape()[2]; }
-std::int64_t leadingStride(const Tensor& x) {
-  return isRowMajor(x) ? x.strides()[1] : std::max(x.strides()[2], x.shape()[1]);
 }
 
 /// Of the start of every row or column, in bytes.
@@ -96,7 +96,7 @@ struct Product {
                             out.size(1),
                             out.size(2),
                             a.size(2),
-                            alignmentOf(bias, out),
+                            std::countr_zero(reinterpret_cast<std::uintptr_t>(bias) | 256),
                             alignmentOf(residual, out)};
     for (const Tensor* x : {&out, &a, &b}) {
       values.insert(values.end(),

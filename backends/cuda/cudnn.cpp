@@ -83,9 +83,8 @@ cudnnDataType_t cudnnTypeOf(DType dtype) {
 
 std::shared_ptr<cudnnTensorStruct> descriptorOf(Context& context, const Tensor& tensor, int leastRank) {
   const int rank = std::max(tensor.rank(), leastRank);
-  backend::PlanKey key{static_cast<std::int64_t>(tensor.dtype()), rank};
-  key.insert(key.end(), tensor.shape().begin(), tensor.shape().end());
-  key.insert(key.end(), tensor.strides().begin(), tensor.strides().end());
+  backend::PlanKey key{rank};
+  backend::extend(key, tensor);
   return queueOf(context).local<Descriptors>().get(key, [&] { return makeDescriptor(tensor, rank); });
 }
 

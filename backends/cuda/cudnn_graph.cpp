@@ -134,7 +134,12 @@ std::optional<Plan> Plan::choose(cudnnHandle_t handle, std::span<const Descripto
       Descriptor execution(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       execution.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle)
           .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
-      if (execution.tryFinalize() != CUDNN_STATUS_SUCCESS) continue;  // The heuristics promise no support.
+      const cudnnStatus_t status = execution.tryFinalize();
+      if (status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
+          status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED) {
+        check(status);  // Or a worse plan would be kept for good.
+      }
+      if (status != CUDNN_STATUS_SUCCESS) continue;  // The heuristics promise no support.
       if (Plan plan(std::move(execution)); plan.workspaceBytes_ <= kMostWorkspace) return plan;
     }
   }

@@ -147,7 +147,7 @@ class Fused final : public kernels::FusedKernel {
 std::shared_ptr<const kernels::FusedKernel> fuse(Device device, const FusedProgram& program) {
   if (std::ranges::count(program.values, Kind::Constant, &FusedProgram::Value::kind) > FusedArguments::kMostScalars)
     return nullptr;
-  return std::make_shared<const Fused>(device, program);
+  return Library::compilesFor(device.index()) ? std::make_shared<const Fused>(device, program) : nullptr;
 }
 
 const Registrar<kernels::Fuse> registrar(kName, fuse);

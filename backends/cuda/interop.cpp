@@ -19,14 +19,14 @@ std::unique_ptr<backend::Queue> borrow(int device, cudaStream_t stream) {
   return std::make_unique<Queue>(device, stream);
 }
 
-const Interop& interop() {
-  static constexpr Interop kInterop{
+const detail::CudaInterop& interop() {
+  static constexpr detail::CudaInterop kInterop{
       borrow, [](Context& context) { return streamOf(context); }, cudnnOf,
       [](Context& context, const Tensor& tensor) { return descriptorOf(context, tensor, 4); }};
   return kInterop;
 }
 
-const Registrar<Interop> registrar(kName, interop);
+const Registrar<detail::CudaInterop> registrar(kName, interop);
 
 }  // namespace
 }  // namespace tenon::cuda

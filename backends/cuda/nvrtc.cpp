@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 #include <vector>
@@ -33,6 +34,15 @@ void check(nvrtcResult status, const std::string& log = {}) {
 
 void destroy(nvrtcProgram program) { nvrtcDestroyProgram(&program); }
 
+/// As in 90.
+int architectureOf(int device) {
+  int major = 0;
+  int minor = 0;
+  cuda::check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
+  cuda::check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device));
+  return major * 10 + minor;
+}
+
 std::string imageOf(const std::string& source, int device) {
   std::vector<const char*> names;
   std::vector<const char*> texts;
@@ -55,11 +65,7 @@ std::string imageOf(const std::string& source, int device) {
     check(get(program, result.data()));
     return result;
   };
-  int major = 0;
-  int minor = 0;
-  cuda::check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device));
-  cuda::check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, device));
-  const std::string target = fmt::format("--gpu-architecture=sm_{}{}", major, minor);
+  const std::string target = fmt::format("--gpu-architecture=sm_{}", architectureOf(device));
   const std::array options{target.c_str(), "--std=c++20", "--device-as-default-execution-space",
                            "--fmad=false", "--minimal",   "--no-source-include"};
   const nvrtcResult status = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
@@ -68,6 +74,14 @@ std::string imageOf(const std::string& source, int device) {
 }
 
 }  // namespace
+
+bool Library::compilesFor(int device) {
+  int count = 0;
+  check(nvrtcGetNumSupportedArchs(&count));
+  std::vector<int> known(count);
+  check(nvrtcGetSupportedArchs(known.data()));
+  return std::ranges::count(known, architectureOf(device)) > 0;
+}
 
 std::shared_ptr<const Library> Library::compile(int device, const std::string& source) {
   backend::PlanKey key(source.begin(), source.end());

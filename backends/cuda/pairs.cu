@@ -27,6 +27,7 @@ void Pairs::sort(Context& context, int firstBit, int endBit) {
     check(cub::DeviceRadixSort::SortPairs(workspace, bytes, keyBuffers, valueBuffers, count, firstBit, endBit,
                                           streamOf(context)));
   };
+  forgetLastError();
   call(nullptr);
   call(context.workspace(static_cast<std::int64_t>(bytes)));
   if (keyBuffers.Current() != keys) std::swap(keys, spareKeys_);

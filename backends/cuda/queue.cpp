@@ -29,7 +29,7 @@ struct FaultMemory {
 /// and, while the process ends, call into libraries that have shut down.
 struct Queue::Spares {
   std::mutex mutex;
-  std::multimap<int, std::unique_ptr<Locals>> byDevice;
+  LocalsByDevice byDevice;
 
   static Spares& all() {
     static Spares& spares = *new Spares;
@@ -40,8 +40,8 @@ struct Queue::Spares {
 Queue::Queue(int device, cudaStream_t stream) : device_(device), stream_(stream) {
   check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, device));
   const std::scoped_lock lock(Spares::all().mutex);
-  auto spare = Spares::all().byDevice.extract(device);
-  locals_ = spare ? std::move(spare.mapped()) : std::make_unique<Locals>();
+  LocalsByDevice& spares = Spares::all().byDevice;
+  locals_ = spares.extract(spares.contains(device) ? spares.find(device) : spares.emplace(device, Locals()));
 }
 
 Queue::Queue(int device) : Queue(device, nullptr) {
@@ -52,7 +52,7 @@ Queue::Queue(int device) : Queue(device, nullptr) {
 
 Queue::~Queue() {
   const std::scoped_lock lock(Spares::all().mutex);
-  Spares::all().byDevice.emplace(device_, std::move(locals_));
+  Spares::all().byDevice.insert(std::move(locals_));
 }
 
 void Queue::enter() {
@@ -91,9 +91,9 @@ Fault* Queue::fault() {
 void Queue::reportFault() {
   Fault* const fault = fault_;
   if (fault == nullptr || std::atomic_ref(fault->op).load() == nullptr) return;
-  const Fault seen = *fault;
-  if (const char* op = std::atomic_ref(fault->op).exchange(nullptr))
-    kernels::throwBadIndex(op, seen.index, seen.extent);
+  const std::int64_t index = fault->index;
+  const std::int64_t extent = fault->extent;
+  if (const char* op = std::atomic_ref(fault->op).exchange(nullptr)) kernels::throwBadIndex(op, index, extent);
 }
 
 }  // namespace tenon::cuda

@@ -7,7 +7,7 @@
 namespace tenon::cuda {
 
 void throwStatus(cudaError_t status) {
-  cudaGetLastError();
+  forgetLastError();
   const std::string message = fmt::format("cuda: {} ({})", cudaGetErrorString(status), cudaGetErrorName(status));
   if (status == cudaErrorMemoryAllocation) throw OutOfMemoryError(message);
   if (status == cudaErrorNoKernelImageForDevice) {

@@ -16,9 +16,7 @@ void forEachPair(std::string_view op, const Tensor& items, const Tensor& table, 
   const std::int64_t step = table.strides()[axis];
   const auto* const index = backend::data<const std::int64_t>(indices);
   const backend::Loop<3> loop = kernels::indexLoop(items, table, indices, axis);
-  loop.forEach([&](const auto& at) {
-    if (index[at[1]] < -extent || index[at[1]] >= extent) kernels::throwBadIndex(op, index[at[1]], extent);
-  });
+  loop.forEach([&](const auto& at) { kernels::requireInRange(op, index[at[1]], extent); });
   loop.forEach([&](const auto& at) { f(at[0], at[2] + (index[at[1]] + (index[at[1]] < 0 ? extent : 0)) * step); });
 }
 

@@ -24,7 +24,7 @@ struct Handles : std::vector<tenon_tensor*> {
 }  // namespace
 
 tenon_status tenon_compile(tenon_function function, void* context, size_t input_count, size_t result_count,
-                           tenon_compiled** result) {
+                           size_t capacity, tenon_compiled** result) {
   const auto call = [=](std::span<const Tensor> given) {
     Handles inputs(input_count);
     Handles results(result_count);
@@ -37,7 +37,8 @@ tenon_status tenon_compile(tenon_function function, void* context, size_t input_
   return attempt([&] {
     required(function);
     required(result);
-    *result = new tenon_compiled{CompiledFunction(call), input_count, result_count};
+    *result = new tenon_compiled{CompiledFunction(call, capacity == 0 ? CompileOptions() : CompileOptions{capacity}),
+                                 input_count, result_count};
   });
 }
 
@@ -53,6 +54,8 @@ tenon_status tenon_compiled_call(const tenon_compiled* compiled, const tenon_ten
 
 tenon_status tenon_compiled_call_into(const tenon_compiled* compiled, const tenon_tensor* const* inputs,
                                       tenon_tensor* const* outputs) {
-  return attempt(
-      [&] { of(compiled).into(tensors(outputs, compiled->resultCount), tensors(inputs, compiled->inputCount)); });
+  return attempt([&] {
+    of(compiled).into(tensors(inputs, required(compiled)->inputCount),
+                      tensors(outputs, required(compiled)->resultCount));
+  });
 }

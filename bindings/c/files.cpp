@@ -16,6 +16,22 @@ struct tenon_file {
   std::vector<const char*> pointers;
 };
 
+namespace {
+
+SaveOptions saveOptionsOf(const tenon_save_options* given) {
+  if (given == nullptr) return {};
+  SaveOptions options{.compress = given->compress};
+  if (given->shard_bytes != 0) options.shardBytes = given->shard_bytes;
+  const auto values = list(given->metadata_values, given->metadata_count);
+  for (const char* key : list(given->metadata_keys, given->metadata_count)) {
+    if (!options.metadata.emplace(required(key), required(values[options.metadata.size()])).second)
+      throw ValueError(std::string("save: the key '") + key + "' occurs twice");
+  }
+  return options;
+}
+
+}  // namespace
+
 tenon_status tenon_file_open(const char* path, tenon_file** result) {
   return give(result, [&] { return TensorFile(required(path)); });
 }
@@ -44,21 +60,19 @@ tenon_status tenon_file_metadata(const tenon_file* file, const char* key, const 
 
 tenon_status tenon_file_load(const tenon_file* file, const char* name, tenon_dtype dtype, const char* device,
                              tenon_tensor** result) {
-  return give(result, [&] {
-    return of(file).load(required(name), {dtype == TENON_STORED_DTYPE ? std::nullopt : std::optional(dtypeOf(dtype)),
-                                          deviceNamed(device)});
-  });
+  return give(result, [&] { return of(file).load(required(name), {dtypeUnlessSame(dtype), deviceNamed(device)}); });
 }
 
-tenon_status tenon_save(const char* path, const char* const* names, const tenon_tensor* const* tensors, size_t count) {
-  return attempt([&] { save(required(path), byName("save", names, tensors, count)); });
+tenon_status tenon_save(const char* path, const char* const* names, const tenon_tensor* const* tensors, size_t count,
+                        const tenon_save_options* options) {
+  return attempt([&] { save(required(path), byName("save", names, tensors, count), saveOptionsOf(options)); });
 }
 
-tenon_status tenon_load_raw(const char* path, const int64_t* shape, size_t rank, tenon_dtype dtype, const char* device,
-                            tenon_tensor** result) {
+tenon_status tenon_load_raw(const char* path, const int64_t* shape, size_t rank, tenon_dtype stored, tenon_dtype dtype,
+                            const char* device, tenon_tensor** result) {
   return give(result, [&] {
-    return loadRaw(std::filesystem::path(required(path)), dims(shape, rank), dtypeOf(dtype),
-                   {.device = deviceNamed(device)});
+    return loadRaw(std::filesystem::path(required(path)), dims(shape, rank), dtypeOf(stored),
+                   {dtypeUnlessSame(dtype), deviceNamed(device)});
   });
 }
 

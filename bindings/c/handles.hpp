@@ -107,6 +107,9 @@ Enum enumerator(std::int32_t value, Enum last) {
 }
 
 inline DType dtypeOf(tenon_dtype dtype) { return enumerator(dtype, kAllDTypes.back()); }
+inline std::optional<DType> dtypeUnlessSame(tenon_dtype dtype) {
+  return dtype == TENON_SAME_DTYPE ? std::nullopt : std::optional(dtypeOf(dtype));
+}
 inline Device deviceNamed(const char* name) { return name != nullptr ? Device(name) : Device(); }
 inline TensorOptions optionsOf(tenon_dtype dtype, const char* device) { return {dtypeOf(dtype), deviceNamed(device)}; }
 

@@ -38,7 +38,8 @@ class Windows {
   }
 
   [[nodiscard]] PoolOptions pooling(const Dims& kernel) const {
-    return {each(given.stride, kernel), padding(), each(given.dilation, {1}), given.ceil_mode, !given.skip_padding};
+    return {each(given.stride, kernel), padding(), each(given.dilation, {1}), given.ceil_mode,
+            !given.count_exclude_pad};
   }
 
   tenon_windows given;
@@ -128,14 +129,14 @@ tenon_status tenon_adaptive_average_pool(const tenon_tensor* x, const int64_t* s
   return give(result, [&] { return adaptiveAveragePool(of(x), dims(sizes, count)); });
 }
 
-tenon_status tenon_resize(const tenon_tensor* x, const int64_t* sizes, size_t count, int32_t mode,
-                          tenon_tensor** result) {
+tenon_status tenon_interpolate(const tenon_tensor* x, const int64_t* sizes, size_t count, tenon_interpolation mode,
+                               tenon_tensor** result) {
   return give(result,
-              [&] { return resize(of(x), dims(sizes, count), {enumerator(mode, Interpolation::LinearAligned)}); });
+              [&] { return interpolate(of(x), dims(sizes, count), {enumerator(mode, Interpolation::LinearAligned)}); });
 }
 
-tenon_status tenon_rnn_create(int32_t cell, const tenon_rnn_weights* weights, size_t count, int32_t direction,
-                              int32_t order, tenon_rnn** result) {
+tenon_status tenon_rnn_create(tenon_cell cell, const tenon_rnn_weights* weights, size_t count,
+                              tenon_direction direction, tenon_sequence_order order, tenon_rnn** result) {
   return give(result, [&] {
     std::vector<RnnWeights> all;
     for (const tenon_rnn_weights& each : list(weights, count)) {

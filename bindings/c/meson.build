@@ -1,9 +1,14 @@
 install_headers('include/tenon/tenon.h', subdir: 'tenon')
 c_headers = declare_dependency(include_directories: 'include')
 
+# These two go with libtenon-onnx.
+c_onnx_header = files('include/tenon/onnx.h')
+c_onnx_source = files('onnx.cpp')
+
 library_parts += static_library(
   'c-api',
   'compile.cpp',
+  'constants.cpp',
   'elementwise.cpp',
   'files.cpp',
   'layers.cpp',

@@ -33,7 +33,7 @@ tenon_status tenon_model_open(const char* path, const char* device, tenon_model*
   return give(result, [&] { return onnx::Model(required(path), deviceNamed(device)); });
 }
 
-tenon_status tenon_model_from_memory(const void* bytes, size_t size, const char* folder, const char* device,
+tenon_status tenon_model_from_memory(const void* bytes, size_t size, const char* device, const char* folder,
                                      tenon_model** result) {
   return give(result, [&] {
     return onnx::Model::fromMemory(list(static_cast<const std::byte*>(bytes), size), deviceNamed(device),

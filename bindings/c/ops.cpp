@@ -52,8 +52,8 @@ tenon_status tenon_argmax(const tenon_tensor* x, int32_t axis, bool keep_dims, t
   return give(result, [&] { return argmax(of(x), {axis, keep_dims}); });
 }
 
-tenon_status tenon_cumsum(const tenon_tensor* x, int32_t axis, tenon_tensor** result) {
-  return give(result, [&] { return cumsum(of(x), axis); });
+tenon_status tenon_cumulative_sum(const tenon_tensor* x, int32_t axis, tenon_tensor** result) {
+  return give(result, [&] { return cumulativeSum(of(x), axis); });
 }
 
 tenon_status tenon_softmax(const tenon_tensor* x, int32_t axis, tenon_tensor** result) {
@@ -84,8 +84,9 @@ tenon_status tenon_take(const tenon_tensor* x, const tenon_tensor* indices, int3
   return give(result, [&] { return take(of(x), of(indices), axis); });
 }
 
-tenon_status tenon_gather(const tenon_tensor* x, const tenon_tensor* indices, int32_t axis, tenon_tensor** result) {
-  return give(result, [&] { return gather(of(x), of(indices), axis); });
+tenon_status tenon_take_along_axis(const tenon_tensor* x, const tenon_tensor* indices, int32_t axis,
+                                   tenon_tensor** result) {
+  return give(result, [&] { return takeAlongAxis(of(x), of(indices), axis); });
 }
 
 tenon_status tenon_scatter(const tenon_tensor* x, const tenon_tensor* indices, const tenon_tensor* updates,
@@ -122,8 +123,8 @@ tenon_status tenon_triu(const tenon_tensor* x, int64_t diagonal, tenon_tensor** 
   return give(result, [&] { return triu(of(x), diagonal); });
 }
 
-tenon_status tenon_pad(const tenon_tensor* x, const int64_t* before, const int64_t* after, size_t count, int32_t mode,
-                       double value, tenon_tensor** result) {
+tenon_status tenon_pad(const tenon_tensor* x, const int64_t* before, const int64_t* after, size_t count,
+                       tenon_pad_mode mode, double value, tenon_tensor** result) {
   return give(result, [&] {
     std::vector<PadWidth> widths;
     for (const int64_t first : dims(before, count)) widths.push_back({first, required(after)[widths.size()]});

@@ -22,9 +22,6 @@ tenon_status note(tenon_status status, const char* message) noexcept {
   return status;
 }
 
-static_assert(TENON_BACKEND_ERROR == static_cast<int>(ErrorCode::Backend));
-static_assert(TENON_FLOAT8_E5M2 == static_cast<int>(DType::Float8E5M2));
-
 }  // namespace
 
 struct tenon_stream {
@@ -34,7 +31,7 @@ struct tenon_stream {
 tenon_status c::noteCurrentException() noexcept try { throw; } catch (const Error& error) {
   return note(static_cast<tenon_status>(error.code()), error.what());
 } catch (const std::bad_alloc&) {
-  return note(TENON_OUT_OF_MEMORY, "the host is out of memory");
+  return note(TENON_OUT_OF_MEMORY_ERROR, "the host is out of memory");
 } catch (const std::exception& error) {
   return note(TENON_BACKEND_ERROR, error.what());
 } catch (...) {

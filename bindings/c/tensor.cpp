@@ -63,7 +63,10 @@ tenon_status tenon_copy_cast_to_host(const tenon_tensor* source, void* target, t
 }
 
 tenon_status tenon_to(const tenon_tensor* x, const char* device, tenon_dtype dtype, tenon_tensor** result) {
-  return give(result, [&] { return of(x).to(device != nullptr ? Device(device) : of(x).device(), dtypeOf(dtype)); });
+  return give(result, [&] {
+    return of(x).to(device != nullptr ? Device(device) : of(x).device(),
+                    dtypeUnlessSame(dtype).value_or(of(x).dtype()));
+  });
 }
 
 tenon_status tenon_reshape(const tenon_tensor* x, const int64_t* shape, size_t rank, tenon_tensor** result) {

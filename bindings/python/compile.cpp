@@ -45,10 +45,10 @@ void bindCompile(nb::module_& m) {
           kReleasesGil)
       .def(
           "into",
-          [](const Recordings& self, const Tensors& outputs, const Tensors& inputs) {
-            self.compiled.into(outputs, inputs);
+          [](const Recordings& self, const Tensors& inputs, const Tensors& outputs) {
+            self.compiled.into(inputs, outputs);
           },
-          "outputs"_a, "inputs"_a, kReleasesGil);
+          "inputs"_a, "outputs"_a, kReleasesGil);
 }
 
 }  // namespace tenon::python

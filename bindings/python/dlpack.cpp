@@ -68,7 +68,7 @@ Tensor fromCapsule(nb::handle capsule) {
 using Pair = std::pair<std::int32_t, std::int32_t>;
 
 Pair placeOf(const Tensor& x) {
-  const auto [type, index] = dlpackDeviceOf(x.device());
+  const auto [type, index] = deviceToDLPack(x.device());
   return {type, index};
 }
 
@@ -76,7 +76,7 @@ Versioned* share(const Tensor& x, const std::optional<Pair>& place, const DLPack
   const nb::gil_scoped_release released;
   if (!place || *place == placeOf(x)) return toDLPack(x, options);
   if (options.copy == false) throw ValueError("__dlpack__: another device takes a copy");
-  Versioned* const managed = toDLPack(x.to(deviceOf({place->first, place->second})), {options.stream});
+  Versioned* const managed = toDLPack(x.to(deviceFromDLPack({place->first, place->second})), {options.stream});
   managed->flags |= DLPACK_FLAG_BITMASK_IS_COPIED;
   return managed;
 } catch (const Error& error) {
@@ -102,7 +102,9 @@ void bindDLPack(Class& tensor, nb::module_& m) {
       .def("__dlpack__", toCapsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none());
   m.def("_from_capsule", fromCapsule, "capsule"_a);
-  m.def("_dlpack_stream", [](Pair place) { return dlpackStream(deviceOf({place.first, place.second})); }, kReleasesGil);
+  m.def(
+      "_dlpack_stream", [](Pair place) { return dlpackStream(deviceFromDLPack({place.first, place.second})); },
+      kReleasesGil);
 }
 
 }  // namespace tenon::python

@@ -37,7 +37,7 @@ void saveAll(const Path& path, const std::map<std::string, Tensor>& tensors, con
 }  // namespace
 
 void bindFiles(nb::module_& m) {
-  static constexpr std::array kFormats{"npy", "npz", "safetensors", "safetensors index"};
+  static constexpr std::array kFormats{"npy", "npz", "safetensors", "safetensors_index"};
   nb::class_<TensorFile>(m, "TensorFile", "An open file of named tensors, from its path or its bytes.")
       .def("__init__", open, "source"_a, nb::keep_alive<1, 2>())
       .def_prop_ro("format",

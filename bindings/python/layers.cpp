@@ -93,15 +93,15 @@ void bindResampling(nb::module_& m) {
         return averagePool(x, kernel.dims(),
                            {stride.value_or(kernel).dims(), paddingOf(padding), dilation.dims(), ceilMode, counts});
       },
-      "counts_padding"_a = true);
+      "count_include_pad"_a = true);
   for (const auto& [name, op] :
        {std::pair{"adaptive_max_pool", &adaptiveMaxPool}, {"adaptive_average_pool", &adaptiveAveragePool}}) {
     m.def(name, [f = op](T x, const Ints& sizes) { return f(x, sizes.dims()); }, "x"_a, "sizes"_a, kReleasesGil);
   }
   m.def(
-      "resize",
+      "interpolate",
       [](T x, const Ints& sizes, const std::string& mode) {
-        return resize(x, sizes.dims(), {choose<Interpolation>(mode, {"nearest", "linear", "linear_aligned"})});
+        return interpolate(x, sizes.dims(), {choose<Interpolation>(mode, {"nearest", "linear", "linear_aligned"})});
       },
       "x"_a, "sizes"_a, nb::kw_only(), "mode"_a = "nearest", kReleasesGil);
 }

@@ -1,6 +1,6 @@
 // The module, its errors, and the runtime's settings.
 
-#include <forward_list>
+#include <list>
 
 #include "binding.hpp"
 
@@ -28,11 +28,26 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) try {
   PyErr_Format(exceptionFor(error.code()), "%s", error.what());  // Unlike PyErr_SetString, it takes any bytes.
 }
 
-thread_local std::forward_list<StreamScope> scopes;
+struct Entered {
+  explicit Entered(const Stream& given) : stream(given), scope(given) {}
+
+  Stream stream;
+  StreamScope scope;
+};
+
+thread_local std::list<Entered> scopes;  // The innermost first.
+
+/// Generators and tasks may leave the streams of different devices in any order.
+void leave(const Stream& stream, const nb::args& /*exception*/) {
+  const auto innermost = std::ranges::find(scopes, stream.device(), [](const Entered& x) { return x.stream.device(); });
+  if (innermost == scopes.end() || innermost->stream != stream)
+    throw ValueError("Stream: it is not this thread's innermost");
+  scopes.erase(innermost);
+}
 
 void bindRuntime(nb::module_& m) {
   m.def("_version", version);
-  m.def("backends", backendNames, "The names of the backends, usable or not.");
+  m.def("backend_names", backendNames, "The names of the backends, usable or not.");
   m.def("default_device", [] { return toString(Device()); }, "What TENON_DEVICE names, or cpu.");
   m.def(
       "synchronize", [](const DeviceName& device) { deviceNamed(device).synchronize(); }, "device"_a = nb::none(),
@@ -44,8 +59,8 @@ void bindRuntime(nb::module_& m) {
       "device"_a = nb::none(), kReleasesGil);
   m.def(
       "set_memory_limit",
-      [](const std::string& device, std::optional<std::int64_t> bytes) { setMemoryLimit(device, bytes); }, "device"_a,
-      "limit"_a.none(), kReleasesGil);
+      [](std::optional<std::int64_t> bytes, const DeviceName& device) { setMemoryLimit(deviceNamed(device), bytes); },
+      "limit"_a.none(), nb::kw_only(), "device"_a = nb::none(), kReleasesGil);
 
   nb::class_<Stream>(m, "Stream", "Within `with stream:`, this thread's work on the stream's device goes to it.")
       .def(
@@ -54,15 +69,7 @@ void bindRuntime(nb::module_& m) {
       .def("synchronize", &Stream::synchronize, kReleasesGil)
       .def(
           "__enter__", [](Stream& self) -> Stream& { return scopes.emplace_front(self), self; }, nb::rv_policy::none)
-      .def(
-          "__exit__",
-          [](const Stream& self, const nb::args& /*exception*/) {
-            const Stream* const innermost = StreamScope::find(self.device());
-            if (innermost == nullptr || *innermost != self)
-              throw ValueError("Stream: it is not this thread's innermost");
-            scopes.pop_front();
-          },
-          nb::sig("def __exit__(self, *exception: object) -> None"));
+      .def("__exit__", leave, nb::sig("def __exit__(self, *exception: object) -> None"));
 }
 
 }  // namespace

@@ -46,24 +46,39 @@ onnx::Tensors run(const onnx::Model& model, const std::map<std::string, nb::any>
   return model.run(inputs);
 }
 
-/// Those that must be given, each with its dtype and shape in words.
-nb::typed<nb::dict, std::string, std::string> described(const std::vector<onnx::Port>& ports) {
+/// Those that must be given.
+nb::typed<nb::dict, std::string, onnx::Port> byName(const std::vector<onnx::Port>& ports) {
   nb::dict result;
   for (const onnx::Port& port : ports) {
-    if (!port.hasDefault) result[nb::cast(port.name)] = describe(port);
+    if (!port.hasDefault) result[nb::cast(port.name)] = nb::cast(port, nb::rv_policy::copy);
   }
   return result;
+}
+
+using Extent = std::optional<std::variant<std::int64_t, std::string>>;
+
+std::optional<nb::typed<nb::tuple, Extent, nb::ellipsis>> shapeOf(const onnx::Port& port) {
+  if (!port.shape) return std::nullopt;
+  nb::list extents;
+  for (const auto& [extent, name] : *port.shape)
+    extents.append(extent ? Extent(*extent) : name.empty() ? Extent() : name);
+  return nb::tuple(extents);
 }
 
 }  // namespace
 
 void bindOnnx(nb::module_& m) {
+  nb::class_<onnx::Port>(m, "_Port", "An input or an output, as the model declares it.")
+      .def_ro("name", &onnx::Port::name)
+      .def_ro("dtype", &onnx::Port::dtype)
+      .def_prop_ro("shape", shapeOf, "An axis that may vary is its name, or None.")
+      .def("__repr__", onnx::describe);
   nb::class_<onnx::Model>(m, "_Model", "An ONNX model, from its path or its bytes. Threads may share it.")
       .def("__init__", open, "source"_a, "device"_a = nb::none(), nb::kw_only(), "folder"_a = nb::none(),
            "`folder` is where the external data of bytes is.")
       .def_prop_ro("device", [](const onnx::Model& model) { return toString(model.device()); })
-      .def_prop_ro("inputs", [](const onnx::Model& model) { return described(model.summary().inputs); })
-      .def_prop_ro("outputs", [](const onnx::Model& model) { return described(model.summary().outputs); })
+      .def_prop_ro("inputs", [](const onnx::Model& model) { return byName(model.summary().inputs); })
+      .def_prop_ro("outputs", [](const onnx::Model& model) { return byName(model.summary().outputs); })
       .def("run", run, "inputs"_a, "Takes arrays or tensors by name, and gives tensors on the model's device.");
 }
 

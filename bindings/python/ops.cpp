@@ -49,8 +49,8 @@ void bindReductions(nb::module_& m) {
   }
   m.def(
       "cumulative_sum",
-      [](const Tensor& x, std::optional<int> axis) { return cumsum(x, soleAxis("cumulative_sum", x, axis)); }, "x"_a,
-      "axis"_a = nb::none(), kReleasesGil);
+      [](const Tensor& x, std::optional<int> axis) { return cumulativeSum(x, soleAxis("cumulative_sum", x, axis)); },
+      "x"_a, "axis"_a = nb::none(), kReleasesGil);
 }
 
 void bindSearches(nb::module_& m) {
@@ -73,14 +73,14 @@ void bindSearches(nb::module_& m) {
         return take(x, indices, soleAxis("take", x, axis));
       },
       "x"_a, "indices"_a, "axis"_a = nb::none(), kReleasesGil);
-  m.def("take_along_axis", gather, "x"_a, "indices"_a, "axis"_a = -1, kReleasesGil);
+  m.def("take_along_axis", takeAlongAxis, "x"_a, "indices"_a, "axis"_a = -1, kReleasesGil);
   for (const auto& [name, op] : {std::pair{"scatter", &scatter}, {"scatter_add", &scatterAdd}}) {
     m.def(
         name,
         [f = op](const Tensor& x, const Tensor& indices, const Tensor& updates, int axis) {
           return f(x, indices, updates, axis, {});
         },
-        "x"_a, "indices"_a, "updates"_a, "axis"_a = -1, kReleasesGil);
+        "x"_a, "indices"_a, "updates"_a, "axis"_a, kReleasesGil);
   }
 }
 
@@ -106,7 +106,7 @@ void bindArrangements(nb::module_& m) {
       kReleasesGil);
   m.def("tril", tril, "x"_a, "k"_a = 0, kReleasesGil);
   m.def("triu", triu, "x"_a, "k"_a = 0, kReleasesGil);
-  m.def("pad", padded, "x"_a, "widths"_a, "mode"_a = "constant", nb::kw_only(), "value"_a = nb::none(), kReleasesGil,
+  m.def("pad", padded, "x"_a, "widths"_a, nb::kw_only(), "mode"_a = "constant", "value"_a = nb::none(), kReleasesGil,
         "Pads the last axes, with a pair of (before, after) for each.");
 }
 

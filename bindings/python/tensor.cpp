@@ -23,6 +23,12 @@ Tensor to(const Tensor& x, const DeviceName& name, const MaybeDType& wanted, boo
   return copy || device != x.device() || dtype != x.dtype() ? x.to(device, dtype) : x;
 }
 
+/// `x.to("float16")` is as common as `x.to("cuda")`.
+Tensor toEither(const Tensor& x, const DeviceName& name, const MaybeDType& wanted, bool copy) {
+  const bool isDType = std::ranges::any_of(kAllDTypes, [&](DType dtype) { return name == toString(dtype); });
+  return name && isDType && !wanted ? to(x, {}, DTypeName{*name}, copy) : to(x, name, wanted, copy);
+}
+
 Tensor astype(const Tensor& x, const DTypeName& dtype, bool copy, const DeviceName& device) {
   return to(x, device, dtype, copy);
 }
@@ -93,8 +99,10 @@ void bindTensor(Class& tensor, nb::module_& m) {
       .def_prop_ro("T", reversedAxes)
       .def_prop_ro("mT", matrixTranspose)
       .def("shares_storage", &Tensor::sharesStorage, "other"_a)
-      .def("to", to, "device"_a = nb::none(), "dtype"_a = nb::none(), nb::kw_only(), "copy"_a = false, kReleasesGil,
-           "Moves and casts in one pass. With nothing to change, it shares the storage unless `copy` is set.")
+      .def("to", toEither, "device"_a = nb::none(), "dtype"_a = nb::none(), nb::kw_only(), "copy"_a = false,
+           kReleasesGil,
+           "Moves and casts in one pass; a dtype may also come alone. With nothing to change, it shares the storage "
+           "unless `copy` is set.")
       .def(
           "to_device", [](const Tensor& x, const std::string& device) { return to(x, device, {}, false); }, "device"_a,
           kReleasesGil)

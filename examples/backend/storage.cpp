@@ -10,7 +10,12 @@
 namespace example {
 namespace {
 
+using tenon::kAllDTypes;
 using tenon::backend::Copy;
+using tenon::backend::MakeBackend;
+using tenon::backend::MakeTensorImpl;
+using tenon::backend::makeTensorImpl;
+using tenon::backend::Registrar;
 
 constexpr std::align_val_t kAlignment{64};
 
@@ -56,10 +61,8 @@ class Storage final : public tenon::TensorImpl {
 
 std::unique_ptr<tenon::backend::Backend> makeBackend() { return std::make_unique<Backend>(); }
 
-using tenon::backend::Registrar;
-const Registrar<tenon::backend::MakeBackend> backendRegistrar(kName, makeBackend);
-const Registrar<tenon::backend::MakeTensorImpl> storageRegistrar(kName, tenon::kAllDTypes,
-                                                                 tenon::backend::makeTensorImpl<Storage>);
+const Registrar<MakeBackend> backendRegistrar(kName, makeBackend);
+const Registrar<MakeTensorImpl> storageRegistrar(kName, kAllDTypes, makeTensorImpl<Storage>);
 
 }  // namespace
 }  // namespace example

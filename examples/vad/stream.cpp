@@ -28,7 +28,7 @@ Stream::Stream(const Model& model, tenon::Device device)
 float Stream::operator()(std::span<const float> window) {
   if (window.size() < kWindow) window_.fill(0);
   window_.copyCast(window.data(), tenon::DType::Float32, std::ssize(window));
-  step_.into(probability_, window_);
+  step_.into(window_, probability_);
   return probability_.item<float>();
 }
 

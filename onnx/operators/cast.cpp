@@ -13,7 +13,7 @@ Tensor withoutSaturating(const Tensor& x, DType dtype) {
   constexpr std::array<Float8E5M2, 2> kInfinities{{{0x7C}, {0xFC}}};
   const Tensor choices = concat({x.to(dtype).view({-1}), tensor(kInfinities, {dtype, x.device()})});
   const Tensor own = arange(x.size(), {.device = x.device()}).view(x.shape());
-  return take(choices, where(wide >= 61440, -2, where(wide <= -61440, -1, own)));
+  return take(choices, where(wide >= 61440, -2, where(wide <= -61440, -1, own)), 0);
 }
 
 std::function<Tensor(const Tensor&, DType)> converter(Node& node) {

@@ -34,10 +34,17 @@ Kernel loadConv(Node& node) {
   };
 }
 
+Dims lengthsOf(Node& node, const std::string& name) {
+  const Dims lengths = dimsOf(node.integers(name));
+  if (std::ranges::any_of(lengths, [](std::int64_t length) { return length < 0 || length > INT32_MAX; }))
+    fail<UnsupportedError>("its {} is {}", name, lengths);
+  return lengths;
+}
+
 Kernel loadConvTranspose(Node& node) {
   using AutoPad = WindowAttributes::AutoPad;
   return [attributes = WindowAttributes(node), groups = node.integer("group", 1),
-          extra = dimsOf(node.integers("output_padding")), wanted = dimsOf(node.integers("output_shape"))](Call& in) {
+          extra = lengthsOf(node, "output_padding"), wanted = lengthsOf(node, "output_shape")](Call& in) {
     const auto [x, weight] = arranged(in);
     Windows windows(attributes, x, tapsOf(weight));
     const int axes = windows.kernel.size();

@@ -22,7 +22,7 @@ Tensor coveredBy(Tensor x, const Tensor& indices, int axis) {
 
 Kernel loadGatherElements(Node& node) {
   return [axis = node.axis(0)](Call& in) {
-    return gather(coveredBy(in[0], in[1], axisOf(axis, in[0].rank())), in[1], axis);
+    return takeAlongAxis(coveredBy(in[0], in[1], axisOf(axis, in[0].rank())), in[1], axis);
   };
 }
 
@@ -59,7 +59,7 @@ Kernel loadGatherND(Node& node) {
         x.reshape({part(x, 0, batch).product(), part(x, batch, rest).product(), part(x, rest, x.rank()).product()});
     Shape shape = positions.shape();
     for (const std::int64_t extent : part(x, rest, x.rank())) shape.append(extent);
-    return gather(table, flattened(positions, batch).unsqueeze(2), 1).view(shape);
+    return takeAlongAxis(table, flattened(positions, batch).unsqueeze(2), 1).view(shape);
   };
 }
 
@@ -80,16 +80,16 @@ void scatterInto(Tensor table, Tensor indices, Tensor updates, int axis, Reducti
                                                            : maximum;
     const Tensor places = asDType(indices, DType::Int64) % table.size(axis);
     const Tensor order = argsort(places, {axis});
-    const Tensor sorted = gather(places, order, axis);
-    indices = gather(indices, order, axis);
-    updates = gather(updates, order, axis);
+    const Tensor sorted = takeAlongAxis(places, order, axis);
+    indices = takeAlongAxis(indices, order, axis);
+    updates = takeAlongAxis(updates, order, axis);
     for (std::int64_t gap = 1; gap < updates.size(axis); gap *= 2) {
       const auto later = [&](const Tensor& x) { return x.slice(axis, {.start = gap}); };
       const auto earlier = [&](const Tensor& x) { return x.slice(axis, {.stop = -gap}); };
       where(later(sorted) == earlier(sorted), combine(earlier(updates), later(updates), {}), later(updates),
             later(updates));
     }
-    updates = combine(gather(table, indices, axis), updates, {});
+    updates = combine(takeAlongAxis(table, indices, axis), updates, {});
   }
   scatter(table, indices, updates, axis, table);
 }

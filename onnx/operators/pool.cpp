@@ -27,7 +27,7 @@ Tensor indicesOf(const Tensor& maxima, const Tensor& x, const Windows& windows, 
   const Tensor values = windowsOf(x);
   const Tensor places = windowsOf(positions);
   const Tensor wins = ((values == maxima.reshape({-1, 1})) | isnan(values)) & (places >= 0);
-  return gather(places, argmax(wins, {1, true}), 1).view(maxima.shape());
+  return takeAlongAxis(places, argmax(wins, {1, true}), 1).view(maxima.shape());
 }
 
 WindowAttributes windowOf(Node& node) {
@@ -54,10 +54,10 @@ Kernel loadMaxPool(Node& node) {
 
 Kernel loadAveragePool(Node& node) {
   return [attributes = windowOf(node), ceilMode = isCeilMode(node),
-          countsPadding = node.flag("count_include_pad")](Call& in) {
+          countIncludePad = node.flag("count_include_pad")](Call& in) {
     const Windows windows(attributes, in[0], attributes.kernel);
     return averagePool(in[0], windows.kernel,
-                       {windows.strides, windows.padding(), windows.dilations, ceilMode, countsPadding});
+                       {windows.strides, windows.padding(), windows.dilations, ceilMode, countIncludePad});
   };
 }
 

@@ -51,7 +51,7 @@ Kernel loadCumSum(Node& node) {
     if (isExclusive && terms.size() > 0)
       terms =
           concat({zeros(terms.slice(axis, {.stop = 1}).shape(), like(terms)), terms.slice(axis, {.stop = -1})}, axis);
-    return asDType(turned(cumsum(terms, axis)), terms.dtype());
+    return asDType(turned(cumulativeSum(terms, axis)), terms.dtype());
   };
 }
 

@@ -65,7 +65,7 @@ class Resize {
 
  private:
   [[nodiscard]] std::vector<Taps> plan(Call& in) const {
-    const auto list = [&](std::size_t input) { return in.has(input) ? in.read(input).toVector<double>() : Numbers(); };
+    const auto list = [&](std::size_t input) { return in.has(input) ? in.readList<double>(input) : Numbers(); };
     const Tensor& x = in.like(0);
     const Axes listed = axes_.empty() ? axesBetween(0, x.rank()) : axes_;
     const Numbers scales = list(rounding_ == Rounding::Opset10 ? 1 : 2);
@@ -145,9 +145,11 @@ class Resize {
     const auto reach = static_cast<std::int64_t>(std::ceil((mode_ == Mode::Cubic ? 2 : 1) / narrowing));
     const std::int64_t count = mode_ == Mode::Nearest ? 1 : 2 * reach;
     const auto last = static_cast<double>(axis.from - 1);
-    Numbers places(count * axis.to);
-    Numbers weights(places.size());
-    Ints isOutside(axis.to);
+    const Tensor table({3, count, axis.to}, DType::Float64, "cpu");  // A tensor, so that a limit on memory covers it.
+    const Access<double> memory(table);
+    double* const places = memory.data();
+    double* const weights = places + count * axis.to;
+    double* const isOutside = weights + count * axis.to;
     for (std::int64_t i = 0; i < axis.to; ++i) {
       const double at = source(axis, static_cast<double>(i));
       isOutside[i] = at < 0 || at > last ? 1 : 0;
@@ -163,11 +165,11 @@ class Resize {
     }
     Shape columns = Shape::filled(x.rank() - index, 1);
     columns[0] = axis.to;
-    Taps taps{index, tensor(places, {count, axis.to}, {DType::Int64, device}), {}, {}};
-    if (coordinates_ == Coordinates::CropAndResize) taps.isOutside = tensor(isOutside, columns, {DType::Bool, device});
+    Taps taps{index, table[0].to(device, DType::Int64), {}, {}};
+    if (coordinates_ == Coordinates::CropAndResize) taps.isOutside = table[2][0].to(device, DType::Bool).view(columns);
     columns.insert(0, count);
     if (mode_ != Mode::Nearest)
-      taps.weights = tensor(weights, columns, {x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32, device});
+      taps.weights = table[1].to(device, x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32).view(columns);
     return taps;
   }
 

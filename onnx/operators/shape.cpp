@@ -7,13 +7,6 @@
 namespace tenon::onnx {
 namespace {
 
-Kernel loadShape(Node& node) {
-  return [start = node.integer("start", 0), end = node.integer("end", kMaxRank)](Call& in) {
-    const Shape& shape = in.like(0).shape();
-    return tensor(Ints(shape.begin(), shape.end()), {.device = in.device()}).slice(0, {start, end});
-  };
-}
-
 Kernel loadReshape(Node& node) {
   return [keepsZeros = node.flag("allowzero")](Call& in) {
     Shape shape = dimsOf(in.values(1));
@@ -131,73 +124,8 @@ Kernel loadSlice(Node& node) {
   };
 }
 
-enum class Filling { Constant, Reflect, Edge, Wrap };
-
-Tensor padded(Tensor x, const std::vector<PadWidth>& widths, Filling filling, const Tensor& value) {
-  if (filling == Filling::Reflect || filling == Filling::Edge)
-    return pad(x, widths, {filling == Filling::Edge ? PadMode::Edge : PadMode::Reflect});
-  Shape shape = x.shape();
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const auto [before, after] = widths[axis];
-    shape[axis] += before + after;
-    if (filling == Filling::Wrap && before + after > 0)
-      x = take(x, arange(-before, shape[axis] - before, 1, {.device = x.device()}) % x.size(axis), axis);
-  }
-  if (filling == Filling::Wrap) return x;
-  Tensor result = value.expand(shape).to(x.dtype());
-  Tensor inner = result;
-  for (int axis = 0; axis < x.rank(); ++axis)
-    inner = inner.slice(axis, {widths[axis].before, widths[axis].before + x.size(axis)});
-  inner.copyCast(x);
-  return result;
-}
-
-Kernel loadPad(Node& node) {
-  return [filling = node.choice<Filling>("mode", {"constant", "reflect", "edge", "wrap"}),
-          padsOf = listOf(node, "pads", 11, 1), value = node.opset < 11 ? node.number("value", 0) : 0](Call& in) {
-    Tensor x = in[0];
-    const Ints pads = padsOf(in);
-    const Axes axes = in.has(3) ? dimsOf(in.values(3)) : axesBetween(0, x.rank());
-    if (std::ssize(pads) != 2 * axes.size())
-      fail<ShapeError>("the pads {} are not two for each of the axes {}", pads, axes);
-    std::vector<PadWidth> widths(x.rank());
-    for (int i = 0; i < axes.size(); ++i) {
-      const int axis = axisOf(axes[i], x.rank());
-      const auto [before, after] = PadWidth{pads[i], pads[i + axes.size()]};
-      if (std::min(before, after) < -x.size(axis) || std::max(before, after) > INT32_MAX)
-        fail<ValueError>("the pads {} are out of range for {}", pads, x.shape());
-      x = x.slice(axis, {std::max<std::int64_t>(-before, 0),
-                         x.size(axis) + std::min<std::int64_t>(after, 0)});  // Negative ones crop.
-      widths[axis] = {std::max<std::int64_t>(before, 0), std::max<std::int64_t>(after, 0)};
-    }
-    return padded(x, widths, filling,
-                  filling != Filling::Constant ? Tensor()
-                  : in.has(2)                  ? in[2].reshape({})
-                                               : full({}, value, like(x)));
-  };
-}
-
 Kernel loadTrilu(Node& node) {
   return [isUpper = node.flag("upper", true)](Call& in) { return (isUpper ? triu : tril)(in[0], in.value(1)); };
-}
-
-Kernel loadConstantOfShape(Node& node) {
-  return [value = node.find<Tensor>("value").value_or(zeros({}, {.device = "cpu"})).reshape({})](Call& in) {
-    const Shape shape = dimsOf(in.values(0));
-    return in.remembered([&] { return value.to(in.device()); }).expand(shape);
-  };
-}
-
-Kernel loadRange(Node& node) {
-  node.ignore("stash_type");  // It is worked out in float64.
-  return [](Call& in) {
-    const DType dtype = in.like(0).dtype();
-    const auto bound = [&](std::size_t i) {
-      return isFloat(dtype) ? Scalar(in.value<double>(i)) : Scalar(in.value(i));
-    };
-    const std::array bounds{bound(0), bound(1), bound(2)};
-    return arange(bounds[0], bounds[1], bounds[2], {dtype, in.device()});
-  };
 }
 
 }  // namespace
@@ -205,15 +133,10 @@ Kernel loadRange(Node& node) {
 Operators shapeOperators() {
   return {
       {"Concat", {4, 1, Operator::kAny, loadConcat}},
-      {"ConstantOfShape", {9, 1, 1, loadConstantOfShape}},
       {"Expand", {8, 2, 2, plain(expand)}},
       {"Flatten", {1, 1, 1, loadFlatten}},
       {"Identity", {1, 1, 1, plain([](Call& in) { return in[0]; })}},
-      {"Pad", {2, 1, 4, loadPad}},
-      {"Range", {11, 3, 3, loadRange}},
       {"Reshape", {5, 2, 2, loadReshape}},
-      {"Shape", {1, 1, 1, loadShape, 0}},
-      {"Size", {1, 1, 1, plain([](Call& in) { return full({}, in.like(0).size(), {DType::Int64, in.device()}); }), 0}},
       {"Slice", {1, 1, 5, loadSlice}},
       {"Split", {2, 1, 2, loadSplit}},
       {"Squeeze", {1, 1, 2, loadSqueeze}},

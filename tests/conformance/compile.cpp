@@ -62,19 +62,19 @@ TEST_CASE("results go into outputs of any layout, which may be the inputs", "[co
   const auto step = compile([=](const Tensor& a, const Tensor& b) { return std::pair(maybeBusily(isBusy, b), a + b); });
   const Tensor a = make({{0, 0}});
   const Tensor b = make({{1, 2}});
-  for (int i = 0; i < 10; ++i) step.into({a, b}, a, b);
+  for (int i = 0; i < 10; ++i) step.into(a, b, {a, b});
   expectValues(b, {{89, 178}});
   for (const Arrangement arrangement : kWritable) {
     Guarded first({1, 2}, Float32, arrangement);
     Guarded second({1, 2}, Float32, arrangement);
-    step.into({first.view, second.view}, a, b);
+    step.into(a, b, {first.view, second.view});
     expectValues(first.view, {{89, 178}});
     expectValues(second.view, {{144, 288}});
     first.expectIntact();
     second.expectIntact();
   }
-  expectError(ErrorCode::Shape, {"result 1", "[1, 2]", "[2]"}, doing([&] { step.into({a, b[0]}, a, b); }));
-  expectError(ErrorCode::DType, {"result 0", "int32"}, doing([&] { step.into({a.to(Int32), b}, a, b); }));
+  expectError(ErrorCode::Shape, {"result 1", "[1, 2]", "[2]"}, doing([&] { step.into(a, b, {a, b[0]}); }));
+  expectError(ErrorCode::DType, {"result 0", "int32"}, doing([&] { step.into(a, b, {a.to(Int32), b}); }));
   expectValues(a, {{55, 110}});
 }
 
@@ -155,7 +155,7 @@ TEST_CASE("what cannot be recorded throws and names the op, and all still works 
 
 TEST_CASE("a replay reports a bad index on the stream that it ran on", "[compile]") {
   const Tensor table = make({{1, 2}, {3, 4}});
-  const auto f = compile([&](const Tensor& indices) { return busily(take(table, indices)); });
+  const auto f = compile([&](const Tensor& indices) { return busily(take(table, indices, 0)); });
   for (int round = 0; round < 2; ++round) {
     const StreamScope scope{Stream(device())};
     for (int i = 0; i < kCalls; ++i) expectValues(f(make({1}, Int64)), {{3, 4}});
@@ -198,11 +198,34 @@ TEST_CASE("a replay into outputs allocates no tensor, and its temporaries share 
   const Tensor x = sample({1024, 16});
   const Tensor out = f(x);
   const std::int64_t before = memoryStats(device()).inUse;
-  f.into(out, x);
+  f.into(x, out);
   const MemoryStats warm = memoryStats(device());
-  for (int i = 0; i < kCalls; ++i) f.into(out, x);
+  for (int i = 0; i < kCalls; ++i) f.into(x, out);
   CHECK(memoryStats(device()).allocations == warm.allocations);
   CHECK(warm.inUse - before < 12 * x.size() * 4);
+}
+
+TEST_CASE("a call that runs out of memory has no effect, or all of it", "[compile][memory]") {
+  const Rnn layer(Cell::Tanh, {{sample({64, 64}), sample({64, 64})}});
+  const Tensor x = sample({50, 20, 64});
+  const auto step = [&](const Tensor& input, Tensor count) {
+    Tensor output = layer(input).output;
+    count += 1;
+    return output;
+  };
+  for (std::int64_t room = 0; room < 2 << 20; room += 1 << 16) {
+    const auto f = compile(step);
+    const Tensor count = zeros({}, like());
+    const Tensor out = f(x, count);
+    int done = 1;
+    setMemoryLimit(device(), memoryStats(device()).inUse + room);
+    try {
+      for (; done < kCalls; ++done) f.into(x, count, out);
+    } catch (const OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): the count shows what happened.
+    }
+    setMemoryLimit(device(), std::nullopt);
+    expectValues(count, done);
+  }
 }
 
 TEST_CASE("layers replay as they run", "[compile][conv]") {
@@ -213,7 +236,7 @@ TEST_CASE("layers replay as they run", "[compile][conv]") {
   const auto network = [&](const Tensor& x) {
     const Tensor features = concat({maxPool(conv(x, filters), 2), averagePool(groupNorm(conv(-x, filters), 2), 2)}, 1);
     const Tensor steps = small(features.permute({2, 0, 1}), {.lengths = {{2, 4}}}).output;
-    return sort(cumsum(layerNorm(large(steps).output)));
+    return sort(cumulativeSum(layerNorm(large(steps).output), -1));
   };
   const auto f = compile(network);
   for (int i = 0; i < kCalls; ++i) {

@@ -63,6 +63,15 @@ TEST_CASE("matmul follows NumPy's rules for batches and vectors", "[matmul]") {
   expectAsReference({a, byColumns(b)}, product, 40);
 }
 
+TEST_CASE("matmul takes a batch whose stride is no multiple of its rows'", "[matmul]") {
+  const DType dtype = GENERATE(Float32, BFloat16);
+  const Tensor odd = sample({2, 5, 64}, dtype, 1).slice(1, {.step = 2});
+  const Tensor dense = sample({2, 64, 64}, dtype, 1);
+  expectAsReference({odd, dense[0]}, product, 40);
+  expectAsReference({odd, dense}, product, 40);
+  expectAsReference({dense, odd.transpose()}, product, 40);
+}
+
 TEST_CASE("a transposed operand is not copied", "[matmul]") {
   const Tensor a = sample({64, 64});
   Tensor out = zeros({64, 64}, like());

@@ -15,7 +15,8 @@ void expectAllReductions(const Tensor& x, const Axes& axes, double slack) {
   expectAsReference({x}, [&](const Inputs& in) { return argmin(in[0], options); });
   expectAsReference({x}, [&](const Inputs& in) { return argmax(in[0], options); });
   if (axes.size() == 1)
-    expectAsReference({x}, [&](const Inputs& in) { return cumsum(in[0], static_cast<int>(axes[0])); }, 4 * slack);
+    expectAsReference(
+        {x}, [&](const Inputs& in) { return cumulativeSum(in[0], static_cast<int>(axes[0])); }, 4 * slack);
 }
 
 TEST_CASE("reductions give NumPy's and PyTorch's values", "[reduce]") {
@@ -30,7 +31,7 @@ TEST_CASE("reductions give NumPy's and PyTorch's values", "[reduce]") {
   }
   expectSame(argmin(x, {1}), stored("any/argmin"));
   expectSame(argmax(x), stored("any/argmax"));
-  expectClose(cumsum(x, 1), stored("any/cumsum"), 1e-14);
+  expectClose(cumulativeSum(x, 1), stored("any/cumsum"), 1e-14);
   expectClose(var(x, {.axes = 2, .keepDims = true, .correction = 1}), stored("any/sampleVar"), 1e-14);
   expectValues(logsumexp(make({{-kInf, -kInf}, {kInf, 0}, {1000, 1000}}), {1}), {-kInf, kInf, 1000.693147}, 1e-6);
 }
@@ -62,7 +63,7 @@ TEST_CASE("empty tensors reduce to the identity, or to an error", "[reduce][hard
   expectValues(all(e, {1}), {true, true});
   expectError(ErrorCode::Shape, {"max", "[2, 0]"}, [&] { return max(e, {1}); });
   CHECK(max(e, {0}).shape() == Shape{0});
-  CHECK(cumsum(e).shape() == Shape{2, 0});
+  CHECK(cumulativeSum(e, 1).shape() == Shape{2, 0});
   CHECK((e + ones({2, 1}, like())).shape() == Shape{2, 0});
 }
 
@@ -105,7 +106,7 @@ TEST_CASE("long float32 sums do not stall", "[reduce][hard][large]") {
   expectValues(sum(x, {0}), {2e7, 2e7}, 1e-6);
   expectValues(mean(x, {0}), {1, 1}, 1e-6);
   expectValues(sum(x), 4e7, 1e-6);
-  expectValues(cumsum(x, 0)[-1], {2e7, 2e7}, 1e-6);
+  expectValues(cumulativeSum(x, 0)[-1], {2e7, 2e7}, 1e-6);
 }
 
 TEST_CASE("a sum repeats to the bit", "[reduce]") {

@@ -20,7 +20,7 @@ TEST_CASE("adaptive pooling and resizing give PyTorch's values", "[layers][resam
   const LayerCase c("to_sizes", index, dtype);
   c.expectOfImage([&, kind = c.number(1)](const Tensor& x) {
     if (kind < 2) return (kind == 0 ? adaptiveMaxPool : adaptiveAveragePool)(x, c.list(0));
-    return resize(x, c.list(0), {static_cast<Interpolation>(kind - 2)});
+    return interpolate(x, c.list(0), {static_cast<Interpolation>(kind - 2)});
   });
 }
 
@@ -29,7 +29,8 @@ TEST_CASE("resampling agrees with the reference where threads share it", "[layer
   const Tensor x = sample({2, 16, 40, 37}, dtype);
   for (const Tensor& input : {x, channelsLast(x)}) {
     expectAsReference({input}, [](const Inputs& in) { return maxPool(in[0], 3, {.stride = 2, .padding = 1}); });
-    expectAsReference({input}, [](const Inputs& in) { return resize(in[0], {23, 50}, {Interpolation::Linear}); }, 2);
+    expectAsReference(
+        {input}, [](const Inputs& in) { return interpolate(in[0], {23, 50}, {Interpolation::Linear}); }, 2);
   }
 }
 
@@ -48,14 +49,14 @@ TEST_CASE("NaN and infinity reach only the windows that hold them", "[layers][re
   const Tensor x = make({{{kNan, 1, 2, kNan, -kInf, -kInf, 3}}});
   expectValues(maxPool(x, 2, {.ceilMode = true}), {{{kNan, kNan, -kInf, 3}}});
   expectValues(averagePool(x, 2, {.ceilMode = true}), {{{kNan, kNan, -kInf, 3}}});
-  expectSame(resize(x, 7, {Interpolation::Linear}), x);
+  expectSame(interpolate(x, 7, {Interpolation::Linear}), x);
 }
 
 TEST_CASE("resampling's errors name the values", "[layers][resample]") {
   const Tensor x = sample({1, 2, 4, 4});
   expectError(ErrorCode::Shape, {"maxPool", "[5, 5]", "[4, 4]"}, [&] { return maxPool(x, 5); });
   expectError(ErrorCode::Value, {"averagePool", "padding [2, 2]"}, [&] { return averagePool(x, 2, {.padding = 2}); });
-  expectError(ErrorCode::Value, {"resize", "[3, -1]"}, [&] { return resize(x, {3, -1}); });
+  expectError(ErrorCode::Value, {"interpolate", "[3, -1]"}, [&] { return interpolate(x, {3, -1}); });
   expectError(ErrorCode::Shape, {"[4, 4]"}, [&] { return adaptiveMaxPool(x[0][0], 1); });
   expectError(ErrorCode::Shape, {"[1, 2, 0]"}, [&] { return adaptiveAveragePool(sample({1, 2, 0}), 1); });
   CHECK(maxPool(sample({0, 2, 4}), 2).shape() == Shape{0, 2, 2});

@@ -35,12 +35,11 @@ class Gate {
 };
 
 template <class T>
-void addByCudnn(const Tensor& y, const Tensor& x) {
+cudnnStatus_t addByCudnn(const Tensor& y, const Tensor& x) {
   const T alpha = 2;
   const T beta = 1;
   cuda::Op op(y.device());
-  REQUIRE(cudnnAddTensor(op.cudnn(), &alpha, op.descriptor(x), op.read(x), &beta, op.descriptor(y), op.write(y)) ==
-          CUDNN_STATUS_SUCCESS);
+  return cudnnAddTensor(op.cudnn(), &alpha, op.descriptor(x), op.read(x), &beta, op.descriptor(y), op.write(y));
 }
 
 TEST_CASE("cudnnAddTensor runs on Tenon's tensors, descriptors and stream") {
@@ -49,10 +48,21 @@ TEST_CASE("cudnnAddTensor runs on Tenon's tensors, descriptors and stream") {
   const Tensor y = tensor({{1, 2, 3}, {4, 5, 6}}, {dtype, "cuda"});
   {
     const StreamScope scope(stream);
-    (dtype == Float32 ? addByCudnn<float> : addByCudnn<double>)(y,
-                                                                tensor({{10, 20, 30}, {40, 50, 60}}, {dtype, "cuda"}));
+    const Tensor x = tensor({{10, 20, 30}, {40, 50, 60}}, {dtype, "cuda"});
+    REQUIRE((dtype == Float32 ? addByCudnn<float>(y, x) : addByCudnn<double>(y, x)) == CUDNN_STATUS_SUCCESS);
   }
   expectValues(y, {{21, 42, 63}, {84, 105, 126}});
+}
+
+TEST_CASE("an error that the application has dealt with fails no op") {
+  const auto leaveError = [] {
+    void* data = nullptr;
+    REQUIRE(cudaMalloc(&data, std::size_t{1} << 50) == cudaErrorMemoryAllocation);
+  };
+  leaveError();
+  const Tensor x = arange(20000, gpu()).flip(0).clone();
+  leaveError();
+  expectValues(argsort(x)[0], 19999);
 }
 
 TEST_CASE("a descriptor is cached, and follows the shape, the strides and the dtype") {

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <deque>
 #include <exception>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -21,6 +22,7 @@ using backend::Registrar;
 
 std::recursive_mutex mutex;
 std::atomic<int> allocationsLeft = -1;
+std::atomic<bool> hasFailed = false;
 
 struct Work {
   std::deque<std::function<void()>> pending;
@@ -29,12 +31,16 @@ struct Work {
 
   void runUntil(std::uint64_t end) {
     const std::scoped_lock lock(mutex);
-    for (; finished < end; ++finished, pending.pop_front()) {
+    while (finished < end) {
       try {
         pending.front()();
       } catch (const IndexError&) {
         fault = std::current_exception();
+      } catch (const std::bad_alloc&) {
+        continue;  // A test has failed the host's heap, which a GPU's work does not use.
       }
+      ++finished;
+      pending.pop_front();
     }
   }
 };
@@ -90,7 +96,10 @@ class Queue final : public backend::Queue {
     push([marker] { marker->synchronize(); });
   }
   [[nodiscard]] bool isIdle() override { return mark()->isDone(); }
-  void synchronize() override { mark()->synchronize(); }
+  void synchronize() override {
+    const std::scoped_lock lock(mutex);
+    work_->runUntil(work_->finished + work_->pending.size());
+  }
   void reportFault() override {
     const std::scoped_lock lock(mutex);
     if (work_->fault) std::rethrow_exception(std::exchange(work_->fault, nullptr));
@@ -122,19 +131,34 @@ class Backend final : public backend::Backend {
   [[nodiscard]] std::string describe(int /*device*/) const override { return "a stand-in for a GPU"; }
 
   [[nodiscard]] void* allocate(int /*device*/, MemoryKind kind, std::size_t bytes) override {
-    if (allocationsLeft == 0) return nullptr;
+    if (allocationsLeft == 0) {
+      hasFailed = true;
+      return nullptr;
+    }
     if (allocationsLeft > 0) --allocationsLeft;
-    void* const data = std::aligned_alloc(64, bytes);
+    Owned block(std::aligned_alloc(64, bytes));
+    void* const data = block.get();
     if (data == nullptr) return nullptr;
     std::memset(data, 0xFF, std::min<std::size_t>(bytes, 1 << 20));  // NaN, for whatever reads before it writes.
+    const std::scoped_lock lock(mutex);
+    blocks_.emplace(data, std::move(block));
     return kind == MemoryKind::Pinned ? data : flipped(data);
   }
 
   void release(int /*device*/, MemoryKind kind, void* data) noexcept override {
-    std::free(kind == MemoryKind::Pinned ? data : flipped(data));
+    const std::scoped_lock lock(mutex);
+    blocks_.erase(kind == MemoryKind::Pinned ? data : flipped(data));
   }
 
   [[nodiscard]] std::unique_ptr<backend::Queue> makeQueue(int /*device*/) override { return std::make_unique<Queue>(); }
+
+ private:
+  struct Free {
+    void operator()(void* data) const noexcept { std::free(data); }
+  };
+  using Owned = std::unique_ptr<void, Free>;
+
+  std::map<void*, Owned> blocks_;  // LeakSanitizer cannot follow the addresses that Tenon is given.
 };
 
 class MockTensorImpl final : public TensorImpl {
@@ -149,8 +173,7 @@ class MockTensorImpl final : public TensorImpl {
     if (copy.pinned) return defer(context, copy, flipped(copy.to), copy.from);
     const auto buffer = std::make_shared<std::vector<std::byte>>(copy.loop.size() * itemSize(copy.fromType));
     backend::copyOnHost(copy.intoBuffer(buffer->data(), copy.fromType));
-    defer(context, copy.outOfBuffer(buffer->data(), copy.fromType), flipped(copy.to), buffer->data());
-    enqueue(context, [buffer] {});
+    defer(context, copy.outOfBuffer(buffer->data(), copy.fromType), flipped(copy.to), buffer->data(), buffer);
   }
 
   void copyCastToHost(Context& context, const Copy& copy) override {
@@ -167,10 +190,11 @@ class MockTensorImpl final : public TensorImpl {
   }
 
  private:
-  static void defer(Context& context, Copy copy, std::byte* to, const std::byte* from) {
+  static void defer(Context& context, Copy copy, std::byte* to, const std::byte* from,
+                    std::shared_ptr<void> kept = {}) {
     copy.to = to;
     copy.from = from;
-    enqueue(context, [copy] { backend::copyOnHost(copy); });
+    enqueue(context, [copy, kept] { backend::copyOnHost(copy); });
   }
 };
 
@@ -178,7 +202,10 @@ std::unique_ptr<backend::Backend> makeBackend() { return std::make_unique<Backen
 
 const Registrar<backend::MakeBackend> backendRegistrar(kName, makeBackend);
 const Registrar<backend::MakeTensorImpl> tensorRegistrar(kName, kAllDTypes, backend::makeTensorImpl<MockTensorImpl>);
-const Registrar<LimitAllocations> limitRegistrar(kName, [](int count) { allocationsLeft = count; });
+const Registrar<LimitAllocations> limitRegistrar(kName, [](int count) {
+  allocationsLeft = count;
+  return hasFailed.exchange(false);
+});
 
 }  // namespace
 

@@ -12,9 +12,10 @@ namespace tenon::mock {
 inline constexpr const char* kName = "mock";
 
 /// Lets this many more allocations succeed, and fails the rest. A negative count lets all succeed.
+/// It returns whether any has failed since the call before.
 struct LimitAllocations {
   static constexpr std::string_view name = "limitAllocations";
-  using Signature = void(int count);
+  using Signature = bool(int count);
 };
 
 /// Turns a device address into the host's, and back.

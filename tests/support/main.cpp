@@ -27,7 +27,7 @@ int main(int argc, char** argv) try {
   session.configData().runOrder = Catch::TestRunOrder::Declared;
   session.cli(session.cli() | Catch::Clara::Opt(deviceName, "name")["--device"]("the device to test; by default cpu"));
   if (const int status = session.applyCommandLine(argc, argv); status != 0) return status;
-  tenon::addBackendFolder(programFolder().string());
+  tenon::addBackendFolder(programFolder());
   const std::string description = device().description();
   if (session.configData().defaultOutputFilename.empty())
     std::cout << "Testing " << device() << " (" << description << ")\n";

@@ -70,8 +70,8 @@ TEST_CASE("the C API's ops pass their arguments on") {
   expect(call(tenon_pad, x, Ints{1, 0}.data(), Ints{0, 2}.data(), 2, TENON_PAD_EDGE, 0),
          pad(a, {{1, 0}, {0, 2}}, {PadMode::Edge}));
   expect(call(tenon_group_norm, x, 2, nullptr, offsets, 0.1), groupNorm(a, 2, {{}, bias, 0.1}));
-  expect(call(tenon_resize, x, Ints{9}.data(), 1, TENON_RESIZE_LINEAR_ALIGNED),
-         resize(a, 9, {Interpolation::LinearAligned}));
+  expect(call(tenon_interpolate, x, Ints{9}.data(), 1, TENON_INTERPOLATION_LINEAR_ALIGNED),
+         interpolate(a, 9, {Interpolation::LinearAligned}));
 
   const tenon_windows windows{.stride = {2},
                               .dilation = {},
@@ -80,7 +80,7 @@ TEST_CASE("the C API's ops pass their arguments on") {
                               .output_padding = {1},
                               .pad_same = false,
                               .ceil_mode = true,
-                              .skip_padding = true};
+                              .count_exclude_pad = true};
   const Padding padding = Padding::uneven(1, 0);
   expect(call(tenon_conv, x, weight, offsets, &windows, 1, TENON_ACTIVATION_SILU),
          conv(a, b, {bias, 2, padding, 1, 1, Activation::Silu}));
@@ -112,7 +112,7 @@ TEST_CASE("the C API compiles a function, and passes on its failure") {
                  : tenon_matmul(inputs[0], inputs[0], results);
   };
   tenon_compiled* f = nullptr;
-  REQUIRE(tenon_compile(square, &counts, 1, 1, &f) == TENON_OK);
+  REQUIRE(tenon_compile(square, &counts, 1, 1, 0, &f) == TENON_OK);
   const Handle x(make({{1, 2}, {3, 4}}));
   const std::array<tenon_tensor*, 1> handles{x};
   CHECK(tenon_compiled_call(f, handles.data(), Handle().place()) == TENON_VALUE_ERROR);
@@ -132,7 +132,8 @@ TEST_CASE("the C API runs an LSTM on a stream") {
   tenon_rnn* rnn = nullptr;
   tenon_stream* stream = nullptr;
   Handle cell;
-  REQUIRE(tenon_rnn_create(TENON_CELL_LSTM, &weights, 1, TENON_BACKWARD, TENON_BATCH_TIME_FEATURES, &rnn) == TENON_OK);
+  REQUIRE(tenon_rnn_create(TENON_CELL_LSTM, &weights, 1, TENON_DIRECTION_BACKWARD, TENON_ORDER_BATCH_TIME_FEATURES,
+                           &rnn) == TENON_OK);
   REQUIRE(tenon_stream_create("mock", &stream) == TENON_OK);
   CHECK(tenon_stream_push(stream) == TENON_OK);
   CHECK(tenon_rnn_run(rnn, handles[3], nullptr, nullptr, Ints{5, 2}.data(), 2, nullptr, nullptr, cell.place()) ==
@@ -159,7 +160,7 @@ TEST_CASE("the C API adopts memory, and passes it through DLPack and a file") {
     REQUIRE(tenon_to_dlpack(adopted, -1, &managed) == TENON_OK);
     REQUIRE(tenon_from_dlpack(managed, imported.place()) == TENON_OK);
     values[1] = 3;
-    REQUIRE(tenon_save(path.c_str(), std::array{"x"}.data(), imported.place(), 1) == TENON_OK);
+    REQUIRE(tenon_save(path.c_str(), std::array{"x"}.data(), imported.place(), 1, nullptr) == TENON_OK);
   }
   CHECK(deletions == 1);
   tenon_file* file = nullptr;
@@ -168,7 +169,7 @@ TEST_CASE("the C API adopts memory, and passes it through DLPack and a file") {
   REQUIRE(tenon_file_open(path.c_str(), &file) == TENON_OK);
   REQUIRE(tenon_file_names(file, &names, &count) == TENON_OK);
   REQUIRE(count == 1);
-  expectSame(call(tenon_file_load, file, names[0], TENON_STORED_DTYPE, "mock"), make({1.5, 3}));
+  expectSame(call(tenon_file_load, file, names[0], TENON_SAME_DTYPE, "mock"), make({1.5, 3}));
   tenon_file_free(file);
   std::filesystem::remove(path);
 }
@@ -184,7 +185,8 @@ TEST_CASE("the C API's failures are statuses with a message, and write no result
   expectStatus(tenon_exp(x, nullptr), TENON_VALUE_ERROR, "null");
   expectStatus(tenon_to(x, nullptr, 256, &result), TENON_VALUE_ERROR, "256");
   expectStatus(tenon_to(x, "tpu", TENON_INT8, &result), TENON_DEVICE_ERROR, "tpu");
-  expectStatus(tenon_full(Ints{1LL << 50}.data(), 1, 0, TENON_INT8, "cpu", &result), TENON_OUT_OF_MEMORY, "bytes");
+  expectStatus(tenon_full(Ints{1LL << 50}.data(), 1, 0, TENON_INT8, "cpu", &result), TENON_OUT_OF_MEMORY_ERROR,
+               "bytes");
   expectStatus(tenon_file_open("absent.npy", &file), TENON_FILE_ERROR, "absent.npy");
   CHECK(result == nullptr);
 }

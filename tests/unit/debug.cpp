@@ -31,7 +31,7 @@ TEST_CASE("the trace tells a composition, and a base backend's kernel") {
   const Tensor x = ones({1, 1, 4}, {Float32, "mock"});
   const Tensor y = x.to("cpu");
   CHECK(traceOf([&] { static_cast<void>(conv(x, x, {.padding = 1})); })[1]["args"]["kernel"] == "composed");
-  CHECK(traceOf([&] { static_cast<void>(cumsum(y)); })[1]["args"]["kernel"] == "reference");
+  CHECK(traceOf([&] { static_cast<void>(cumulativeSum(y, -1)); })[1]["args"]["kernel"] == "reference");
 }
 
 struct OddlyNamed {
@@ -56,7 +56,7 @@ TEST_CASE("check mode lets right results through, in place and on any view") {
     x.transpose().flip(0) *= 2;
     scatterAdd(x, tensor({{0, 0}}, {.device = name}), x[1], 0, x);
     expectValues(linear(x, x, {x[0], Activation::Relu}), {{216, 156}, {152, 112}});
-    expectError(ErrorCode::Index, {"index 9"}, [&] { return take(x, tensor({9}, {.device = name})); });
+    expectError(ErrorCode::Index, {"index 9"}, [&] { return take(x, tensor({9}, {.device = name}), 0); });
   }
 }
 

@@ -18,8 +18,8 @@ TEST_CASE("the C API runs an ONNX model") {
                             field(12, field(1, "y"));
   const std::string file = field(7, graph) + field(8, "\x10\x0d");
   tenon_model* model = nullptr;
-  CHECK(tenon_model_from_memory(file.data(), 9, nullptr, "mock", &model) == TENON_FILE_ERROR);
-  REQUIRE(tenon_model_from_memory(file.data(), file.size(), nullptr, "mock", &model) == TENON_OK);
+  CHECK(tenon_model_from_memory(file.data(), 9, "mock", nullptr, &model) == TENON_FILE_ERROR);
+  REQUIRE(tenon_model_from_memory(file.data(), file.size(), "mock", nullptr, &model) == TENON_OK);
   const char* const* names = nullptr;
   std::size_t count = 0;
   REQUIRE(tenon_model_outputs(model, &names, &count) == TENON_OK);

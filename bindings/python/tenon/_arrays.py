@@ -22,7 +22,7 @@ def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = Non
     if not isinstance(x, Tensor):
         stream = _core._dlpack_stream(x.__dlpack_device__())
         try:
-            capsule = x.__dlpack__(stream=stream, max_version=(1, 1))
+            capsule = x.__dlpack__(stream=stream, max_version=(1, 1), copy=False if copy is False else None)
         except TypeError:  # The standard's way to find a producer from before version 1.
             capsule = x.__dlpack__(stream=stream)
         x = _core._from_capsule(capsule)
@@ -35,7 +35,7 @@ def asarray(
     """From an array, whose memory it shares if it can, or from numbers. Python's floats give float32."""
     is_numpy = isinstance(x, np.ndarray | np.generic)
     if hasattr(x, "__dlpack__") and not is_numpy:
-        return _placed(from_dlpack(x), dtype, device, copy)
+        return _placed(from_dlpack(x, copy=False if copy is False else None), dtype, device, copy)
 
     array = np.asarray(x, copy=False if copy is False else None)
     if not is_numpy:

@@ -35,7 +35,7 @@ def compile(function: Callable[..., Any], /, *, capacity: int = 16) -> Callable[
     @functools.wraps(function)
     def compiled(*inputs: Tensor, out: Tensor | Sequence[Tensor] | None = None) -> Any:
         if out is not None:
-            recordings.into(_listed("the outputs", out), _listed("the inputs", inputs))
+            recordings.into(_listed("the inputs", inputs), _listed("the outputs", out))
             return out
         results = recordings.call(_listed("the inputs", inputs))
         if form is Tensor:

@@ -21,4 +21,6 @@ class DType(StrEnum):
     float8_e5m2 = auto()
 
 
+DType.__module__ = "tenon"  # Pickles name it so.
+
 NOT_IN_NUMPY = frozenset({DType.bfloat16, DType.float8_e4m3fn, DType.float8_e5m2})

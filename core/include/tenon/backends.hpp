@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <tenon/version.h>
 #include <tenon/dtype.hpp>
 #include <tenon/export.hpp>
 
@@ -34,7 +36,7 @@ struct BackendInfo {
 [[nodiscard]] TENON_API BackendInfo backendInfo(std::string_view name);
 
 /// Adds a folder that is searched for modules, ahead of `TENON_BACKEND_PATH` and the one beside libtenon.
-TENON_API void addBackendFolder(std::string_view folder);
+TENON_API void addBackendFolder(const std::filesystem::path& folder);
 
 /// That of the libtenon in use: "0.1.0".
 [[nodiscard]] TENON_API std::string_view version() noexcept;

@@ -8,9 +8,12 @@
 
 namespace tenon {
 
+class Device;
+
 namespace detail {
 struct DeviceState;
-}
+inline DeviceState& stateOf(Device device) noexcept;
+}  // namespace detail
 
 /// A backend and one of its devices. Cheap to copy, and valid until the process ends.
 class TENON_API Device {
@@ -24,8 +27,6 @@ class TENON_API Device {
   Device(const char* text) : Device(std::string_view(text == nullptr ? "" : text)) {}
   Device(const std::string& text) : Device(std::string_view(text)) {}
 
-  explicit Device(detail::DeviceState& state) noexcept : state_(&state) {}
-
   [[nodiscard]] std::string_view backend() const noexcept;
   [[nodiscard]] int index() const noexcept;
 
@@ -38,13 +39,18 @@ class TENON_API Device {
   /// Waits for the work on all of this device's streams.
   void synchronize() const;
 
-  [[nodiscard]] detail::DeviceState& state() const noexcept { return *state_; }
-
   friend bool operator==(Device a, Device b) noexcept { return a.state_ == b.state_; }
 
  private:
+  friend class Tensor;
+  friend detail::DeviceState& detail::stateOf(Device device) noexcept;
+
+  explicit Device(detail::DeviceState& state) noexcept : state_(&state) {}
+
   detail::DeviceState* state_;
 };
+
+inline detail::DeviceState& detail::stateOf(Device device) noexcept { return *device.state_; }
 
 /// A string that names the same device: "cpu", "cuda:0".
 [[nodiscard]] TENON_API std::string_view toString(Device device) noexcept;

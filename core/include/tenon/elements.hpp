@@ -13,7 +13,6 @@ struct SmallFloat {
 
   static constexpr int kExponentBits = ExponentBits;
   static constexpr int kMantissaBits = MantissaBits;
-  static constexpr bool kHasInfinity = HasInfinity;
   static constexpr int kBias = (1 << (ExponentBits - 1)) - 1;
   static constexpr std::uint32_t kSign = 1U << (ExponentBits + MantissaBits);
   static constexpr std::uint32_t kNan = kSign - 1;

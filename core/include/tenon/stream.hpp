@@ -13,9 +13,19 @@ class Marker;
 class Queue;
 }  // namespace backend
 
+class Stream;
+
 namespace detail {
+
 class StreamState;
-}
+
+/// Null on a synchronous backend.
+StreamState* stateOf(const Stream& stream) noexcept;
+
+/// This thread's innermost scope's stream for `device`, or null.
+const Stream* scopedStream(Device device) noexcept;
+
+}  // namespace detail
 
 /// A point in a stream's work.
 class TENON_API Event {
@@ -42,7 +52,7 @@ class TENON_API Stream {
   /// A new stream.
   explicit Stream(Device device);
 
-  /// A stream over a queue of the device's backend, which is how an application's own stream comes in.
+  /// For backends: a stream over one of their queues, which is how an application's own stream comes in.
   Stream(Device device, std::unique_ptr<backend::Queue> queue);
 
   /// This thread's innermost scope for `device`, or else the device's default stream.
@@ -58,12 +68,11 @@ class TENON_API Stream {
   /// Holds later work on this stream back until `event`.
   void wait(const Event& event) const;
 
-  /// Null on a synchronous backend.
-  [[nodiscard]] detail::StreamState* state() const noexcept { return state_.get(); }
-
   friend bool operator==(const Stream& a, const Stream& b) noexcept = default;
 
  private:
+  friend detail::StreamState* detail::stateOf(const Stream& stream) noexcept;
+
   Stream(std::shared_ptr<detail::StreamState> state, Device device) : device_(device), state_(std::move(state)) {}
 
   Device device_;
@@ -78,10 +87,9 @@ class TENON_API StreamScope {
   StreamScope(const StreamScope&) = delete;
   StreamScope& operator=(const StreamScope&) = delete;
 
-  /// This thread's innermost scope's stream for `device`, or null.
-  [[nodiscard]] static const Stream* find(Device device) noexcept;
-
  private:
+  friend const Stream* detail::scopedStream(Device device) noexcept;
+
   Stream stream_;
   StreamScope* outer_;
 };

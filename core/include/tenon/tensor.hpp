@@ -20,7 +20,13 @@
 
 namespace tenon {
 
+class Tensor;
 class TensorImpl;
+
+namespace detail {
+/// Whether no other tensor shares its storage.
+inline bool isSoleView(const Tensor& tensor) noexcept;
+}  // namespace detail
 
 /// Host values that lie side by side: a vector, an array, a span.
 template <class R>
@@ -84,8 +90,6 @@ class TENON_API Tensor {
   [[nodiscard]] std::int64_t capacity() const;
   [[nodiscard]] bool isContiguous(Order order = Order::RowMajor) const noexcept { return layout_.isContiguous(order); }
   [[nodiscard]] bool sharesStorage(const Tensor& other) const noexcept { return defined() && impl_ == other.impl_; }
-  /// Whether no other tensor shares this one's storage.
-  [[nodiscard]] bool isSoleView() const noexcept { return impl_.use_count() == 1; }
 
   // copyCast: the only way that data changes dtype or device
 
@@ -181,10 +185,12 @@ class TENON_API Tensor {
   /// Any layout over this tensor's storage. Throws IndexError if it reaches outside.
   [[nodiscard]] Tensor withLayout(const Layout& layout) const;
 
-  /// For backends.
+  /// Part of the backend interface, and stable only as far as that is.
   [[nodiscard]] TensorImpl& impl() const { return *require().impl_; }
 
  private:
+  friend bool detail::isSoleView(const Tensor& tensor) noexcept;
+
   Tensor(const Tensor& base, const Layout& layout);
 
   static Tensor wrapMemory(std::byte* data, bool readOnly, const Shape& shape, DType dtype, Device device,
@@ -204,6 +210,8 @@ class TENON_API Tensor {
   DType dtype_ = DType::Float32;
   Layout layout_;
 };
+
+inline bool detail::isSoleView(const Tensor& tensor) noexcept { return tensor.impl_.use_count() == 1; }
 
 /// As NumPy prints it. Above 1000 elements only the edges are fetched and shown. Waits.
 [[nodiscard]] TENON_API std::string toString(const Tensor& tensor);

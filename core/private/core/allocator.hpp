@@ -24,7 +24,7 @@ class Allocator {
   /// `stream` is the first user, or null for the host. Throws OutOfMemoryError.
   [[nodiscard]] Block allocate(std::int64_t bytes, StreamState* stream);
 
-  /// Calls no backend, so it is safe while the process exits.
+  /// Calls no backend unless the host is out of memory, so it is safe while the process exits.
   void free(Block&& block) noexcept;
 
   [[nodiscard]] MemoryStats stats() const;

@@ -29,11 +29,20 @@ void requireBroadcast(std::string_view op, const Shape& from, const Shape& to);
 
 void requireWritable(std::string_view op, const Tensor& tensor);
 
+void requireSameDevice(std::string_view op, const Tensor& a, const Tensor& b);
+
+/// `out` must be able to take a result of that shape, dtype and device.
+void requireOut(std::string_view op, const Tensor& out, const Shape& shape, DType dtype, Device device,
+                std::string_view result = "the result");
+
 /// Whether the memory that the two span intersects.
 [[nodiscard]] bool mayOverlap(const Tensor& a, const Tensor& b);
 
 /// The same, for host memory.
 [[nodiscard]] bool mayOverlap(const Tensor& tensor, const void* data, std::int64_t bytes);
+
+/// Whether the two have one shape, and each index lies as far from the first element in both.
+[[nodiscard]] bool liesAlike(const Layout& a, const Layout& b);
 
 /// Whether each index names the same bytes in both, given that they are on one device.
 [[nodiscard]] bool isSameView(const Tensor& a, const Tensor& b);

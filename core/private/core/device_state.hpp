@@ -21,8 +21,15 @@ struct DeviceState {
   std::string name;
   Allocator memory{*this, MemoryKind::Device};
   Allocator pinnedMemory{*this, MemoryKind::Pinned};
-  StreamPool streams{};
+  Origin origin{name};
+  StreamPool streams{backendId, origin};
   std::shared_ptr<StreamState> defaultStream{};  ///< Null on a synchronous backend.
+
+  /// A synchronous device works in a forked child as it does in the parent.
+  [[nodiscard]] bool isLostToFork() const noexcept { return defaultStream && !origin.isThisProcess(); }
+  void requireUsable() const {
+    if (defaultStream) origin.require();
+  }
 
   [[nodiscard]] Allocator& allocator(MemoryKind kind) { return kind == MemoryKind::Device ? memory : pinnedMemory; }
 };

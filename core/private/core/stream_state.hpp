@@ -9,6 +9,8 @@
 #include <tenon/backend/backend.hpp>
 #include <tenon/backend/storage.hpp>
 
+#include "core/origin.hpp"
+
 namespace tenon::detail {
 
 /// A queue with a clock. Each op advances the clock, which costs the device nothing; a marker is recorded
@@ -20,7 +22,9 @@ class StreamState {
     std::uint64_t tick;
   };
 
-  explicit StreamState(registry::BackendId backend) noexcept : backend_(backend) {}
+  StreamState(registry::BackendId backend, const Origin& origin) noexcept : backend_(backend), origin_(origin) {}
+
+  [[nodiscard]] const Origin& origin() const noexcept { return origin_; }
 
   /// Takes the stream for the calling thread, until `leave`. Pairs nest.
   backend::Queue& enter();
@@ -49,6 +53,7 @@ class StreamState {
   void setQueue(std::shared_ptr<backend::Queue> queue) noexcept;
 
   registry::BackendId backend_;
+  const Origin& origin_;
   std::atomic<std::uint64_t> submitted_ = 0;
   std::atomic<std::uint64_t> completed_ = 0;
   std::recursive_mutex workMutex_;
@@ -60,12 +65,16 @@ class StreamState {
 /// One device's streams.
 class StreamPool {
  public:
+  StreamPool(registry::BackendId backend, const Origin& origin) noexcept : backend_(backend), origin_(origin) {}
+
   /// Null for a null queue. The last owner waits for the stream's work.
-  [[nodiscard]] std::shared_ptr<StreamState> open(registry::BackendId backend, std::unique_ptr<backend::Queue> queue);
+  [[nodiscard]] std::shared_ptr<StreamState> open(std::unique_ptr<backend::Queue> queue);
 
   void synchronize();
 
  private:
+  registry::BackendId backend_;
+  const Origin& origin_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<StreamState>> states_;
 };

@@ -34,7 +34,7 @@ class TENON_API CompiledFunction {
   [[nodiscard]] std::vector<Tensor> operator()(std::span<const Tensor> inputs) const;
 
   /// Writes the results into `outputs`, which have their shapes, dtypes and device, and may overlap the inputs.
-  void into(std::span<const Tensor> outputs, std::span<const Tensor> inputs) const;
+  void into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const;
 
  private:
   class Cache;
@@ -69,10 +69,10 @@ class Compiled<Result(Parameters...)> {
     }
   }
 
-  /// As `CompiledFunction::into`: `f.into(y, x)`, or `f.into({y, z}, x)`.
+  /// As `CompiledFunction::into`: `f.into(x, y)`, or `f.into(x, {y, z})`.
   template <std::same_as<Result> Outputs = Result>
-  void into(const std::type_identity_t<Outputs>& outputs, Input<Parameters>... inputs) const {
-    function_.into(asArray(outputs), Inputs{inputs...});
+  void into(Input<Parameters>... inputs, const std::type_identity_t<Outputs>& outputs) const {
+    function_.into(Inputs{inputs...}, asArray(outputs));
   }
 
  private:

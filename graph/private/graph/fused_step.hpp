@@ -12,9 +12,6 @@ inline constexpr std::string_view kFused = "fused";
 /// Whether the step is an element-wise op or a copy.
 [[nodiscard]] bool isFusable(const Step& step);
 
-/// Whether the two name the same elements by the same indices.
-[[nodiscard]] bool isSameElements(const Tensor& a, const Tensor& b);
-
 /// One step that does what `steps` do, which all write one shape, and whose views are the same or apart wherever
 /// one is written. It stores only the views for which `isNeeded` holds. Its call is null if the backend declines.
 [[nodiscard]] Step fusedStep(std::span<const Step* const> steps, const std::function<bool(const Tensor&)>& isNeeded);

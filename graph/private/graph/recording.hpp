@@ -44,7 +44,7 @@ struct Step {
   }
 };
 
-/// What a function did. No buffer that it writes to overlaps another.
+/// What a function did. It is replayed only if no buffer that it writes to overlaps another.
 class Recording {
  public:
   Device device;
@@ -70,9 +70,6 @@ class Recording {
 
 /// Whether the view holds every element of its storage once, with no stride negative.
 [[nodiscard]] bool fillsStorage(const Tensor& view);
-
-/// Whether the two have one shape, and each index lies as far from the first element in both.
-[[nodiscard]] bool liesAlike(const Layout& a, const Layout& b);
 
 /// New storage with the dtype, device and capacity of that of `view`.
 [[nodiscard]] Tensor storageLike(const Tensor& view);

@@ -19,7 +19,7 @@ inline constexpr int kMostNesting = 32;
 
 struct Graph;
 
-/// The first is a kind that Tenon has no use for, with the reason.
+/// An attribute of a kind that Tenon has no use for, with the reason.
 struct Unusable {
   std::string reason;
 };

@@ -18,6 +18,8 @@ namespace tenon::cpu::onednn {
 /// `undef` unless it is float32, float16 or bfloat16.
 [[nodiscard]] dnnl::memory::data_type typeOf(DType dtype);
 
+/// oneDNN wants each stride to step over whole strides of the next, which every second row of five does not.
+[[nodiscard]] bool canDescribe(const Tensor& tensor);
 [[nodiscard]] dnnl::memory::desc describe(const Tensor& tensor);
 
 [[nodiscard]] bool fuses(Activation activation);
@@ -30,9 +32,6 @@ inline constexpr int kResidual = DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SR
 
 /// Adds what the epilogue holds.
 void extend(backend::PlanKey& key, const kernels::Epilogue& epilogue);
-
-/// Adds the tensor's dtype, shape and strides.
-void extend(backend::PlanKey& key, const Tensor& tensor);
 
 /// One run of a primitive. While it lives, OpenMP has the number of threads that Tenon is set to use.
 class Call {

@@ -17,28 +17,32 @@ struct CUstream_st;
 struct cudnnContext;
 struct cudnnTensorStruct;
 
-namespace tenon::cuda {
+namespace tenon::detail {
 
 /// The slot through which this header reaches the module.
-struct Interop {
+struct CudaInterop {
   static constexpr std::string_view name = "cudaInterop";
-  using Signature = const Interop&();
+  using Signature = const CudaInterop&();
 
   std::unique_ptr<backend::Queue> (*borrowStream)(int device, CUstream_st* stream);
   CUstream_st* (*stream)(backend::Context&);
   cudnnContext* (*cudnn)(backend::Context&);
   std::shared_ptr<cudnnTensorStruct> (*descriptor)(backend::Context&, const Tensor&);
 
-  static const Interop& of(Device device) {
-    auto* const get = registry::find<Interop>(backend::backendId(device));
+  static const CudaInterop& of(Device device) {
+    auto* const get = registry::find<CudaInterop>(backend::backendId(device));
     if (get == nullptr) throw DeviceError("tenon::cuda: " + std::string(toString(device)) + " is not a CUDA device");
     return get();
   }
 };
 
+}  // namespace tenon::detail
+
+namespace tenon::cuda {
+
 /// A Stream that queues its work on the application's own, which must belong to `device` and outlive the result.
 [[nodiscard]] inline Stream borrowStream(Device device, CUstream_st* stream) {
-  return {device, Interop::of(device).borrowStream(device.index(), stream)};
+  return {device, detail::CudaInterop::of(device).borrowStream(device.index(), stream)};
 }
 
 /// One op of the application's own. While it lives, the device is current, and this thread has the current stream
@@ -46,7 +50,7 @@ struct Interop {
 /// What it returns is valid until it ends.
 class Op {
  public:
-  explicit Op(Device device) : interop_(Interop::of(device)), context_(device, none_) {}
+  explicit Op(Device device) : interop_(detail::CudaInterop::of(device)), context_(device, none_) {}
 
   [[nodiscard]] CUstream_st* stream() { return interop_.stream(context_); }
 
@@ -78,7 +82,7 @@ class Op {
     }
   }
 
-  const Interop& interop_;
+  const detail::CudaInterop& interop_;
   backend::Uses none_;
   backend::Context context_;
   std::vector<std::shared_ptr<cudnnTensorStruct>> descriptors_;

@@ -10,6 +10,9 @@ namespace tenon::cuda {
 /// Compiled source, loaded for one GPU.
 class Library {
  public:
+  /// False for a GPU that is newer than NVRTC.
+  [[nodiscard]] static bool compilesFor(int device);
+
   /// The source may include "cuda/fused.cuh". Its functions are for the device unless they say otherwise, and a
   /// product is never contracted with a sum. The libraries that were used last are kept.
   [[nodiscard]] static std::shared_ptr<const Library> compile(int device, const std::string& source);

@@ -55,13 +55,14 @@ class Queue final : public backend::Queue {
   /// This queue's own `T`, made at first use: a library's handle, its plans, a buffer.
   template <class T>
   [[nodiscard]] T& local() {
-    std::shared_ptr<void>& object = (*locals_)[typeid(T)];
+    std::shared_ptr<void>& object = locals_.mapped()[typeid(T)];
     if (!object) object = std::make_shared<T>();
     return *static_cast<T*>(object.get());
   }
 
  private:
   using Locals = std::map<std::type_index, std::shared_ptr<void>>;
+  using LocalsByDevice = std::multimap<int, Locals>;
   struct Spares;
 
   int device_;
@@ -69,7 +70,7 @@ class Queue final : public backend::Queue {
   OwnedStream owned_;
   cudaStream_t stream_;
   cudaStream_t target_ = stream_;
-  std::unique_ptr<Locals> locals_;
+  LocalsByDevice::node_type locals_;  // A node, so that the destructor can give it back without allocating.
   std::atomic<Fault*> fault_ = nullptr;
   int depth_ = 0;
   std::optional<DeviceScope> scope_;

@@ -17,6 +17,9 @@ inline void check(cudaError_t status) {
   if (status != cudaSuccess) throwStatus(status);
 }
 
+/// CUB, and so Thrust, reports the thread's last error as its own, even one that the application has dealt with.
+inline void forgetLastError() noexcept { cudaGetLastError(); }
+
 /// The answer to a query of a stream or an event.
 [[nodiscard]] bool isReady(cudaError_t status);
 

@@ -16,7 +16,7 @@ typedef struct tenon_model tenon_model;
 tenon_status tenon_model_open(const char* path, const char* device, tenon_model** result);
 
 /** `folder`, which may be null, is where external data is. */
-tenon_status tenon_model_from_memory(const void* bytes, size_t size, const char* folder, const char* device,
+tenon_status tenon_model_from_memory(const void* bytes, size_t size, const char* device, const char* folder,
                                      tenon_model** result);
 void tenon_model_free(tenon_model* model);
 

@@ -4,6 +4,7 @@
  * - The caller owns each handle that it is given, and frees it once. Freeing null does nothing.
  * - A device is a string such as "cpu" or "cuda:1"; null is the default device. Strings are UTF-8.
  * - A pointer may be null only where its comment says so, or where its count is 0.
+ * - The structs and the constants' values never change.
  * - Each function does what its C++ namesake does, and those headers have the details.
  */
 #ifndef TENON_TENON_H
@@ -14,6 +15,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+#include <tenon/version.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -32,16 +35,16 @@ struct DLManagedTensorVersioned;
 
 typedef int32_t tenon_status;
 enum {
-  TENON_OK,
-  TENON_SHAPE_ERROR,
-  TENON_DTYPE_ERROR,
-  TENON_INDEX_ERROR,
-  TENON_VALUE_ERROR,
-  TENON_DEVICE_ERROR,
-  TENON_OUT_OF_MEMORY,
-  TENON_FILE_ERROR,
-  TENON_UNSUPPORTED,
-  TENON_BACKEND_ERROR
+  TENON_OK = 0,
+  TENON_SHAPE_ERROR = 1,
+  TENON_DTYPE_ERROR = 2,
+  TENON_INDEX_ERROR = 3,
+  TENON_VALUE_ERROR = 4,
+  TENON_DEVICE_ERROR = 5,
+  TENON_OUT_OF_MEMORY_ERROR = 6,
+  TENON_FILE_ERROR = 7,
+  TENON_UNSUPPORTED_ERROR = 8,
+  TENON_BACKEND_ERROR = 9
 };
 
 /** The message of this thread's last failure. It lasts until the next one. */
@@ -53,22 +56,22 @@ const char* tenon_version(void);
 
 typedef int32_t tenon_dtype;
 enum {
-  TENON_STORED_DTYPE = -1, /**< For loading: the file's own. */
-  TENON_BOOL,
-  TENON_INT8,
-  TENON_INT16,
-  TENON_INT32,
-  TENON_INT64,
-  TENON_UINT8,
-  TENON_UINT16,
-  TENON_UINT32,
-  TENON_UINT64,
-  TENON_FLOAT16,
-  TENON_BFLOAT16,
-  TENON_FLOAT32,
-  TENON_FLOAT64,
-  TENON_FLOAT8_E4M3FN,
-  TENON_FLOAT8_E5M2
+  TENON_SAME_DTYPE = -1, /**< For `tenon_to` and loading: that of the source. */
+  TENON_BOOL = 0,
+  TENON_INT8 = 1,
+  TENON_INT16 = 2,
+  TENON_INT32 = 3,
+  TENON_INT64 = 4,
+  TENON_UINT8 = 5,
+  TENON_UINT16 = 6,
+  TENON_UINT32 = 7,
+  TENON_UINT64 = 8,
+  TENON_FLOAT16 = 9,
+  TENON_BFLOAT16 = 10,
+  TENON_FLOAT32 = 11,
+  TENON_FLOAT64 = 12,
+  TENON_FLOAT8_E4M3FN = 13,
+  TENON_FLOAT8_E5M2 = 14
 };
 
 /* Devices and streams */
@@ -160,11 +163,21 @@ tenon_status tenon_file_metadata(const tenon_file* file, const char* key, const 
 tenon_status tenon_file_load(const tenon_file* file, const char* name, tenon_dtype dtype, const char* device,
                              tenon_tensor** result);
 
-/** The format is the one that the path's ending names. */
-tenon_status tenon_save(const char* path, const char* const* names, const tenon_tensor* const* tensors, size_t count);
+/** Zeros, and a null pointer to the whole, give the defaults. */
+typedef struct tenon_save_options {
+  const char* const* metadata_keys;
+  const char* const* metadata_values;
+  size_t metadata_count;
+  bool compress;
+  int64_t shard_bytes;
+} tenon_save_options;
 
-tenon_status tenon_load_raw(const char* path, const int64_t* shape, size_t rank, tenon_dtype dtype, const char* device,
-                            tenon_tensor** result);
+/** The format is the one that the path's ending names. */
+tenon_status tenon_save(const char* path, const char* const* names, const tenon_tensor* const* tensors, size_t count,
+                        const tenon_save_options* options);
+
+tenon_status tenon_load_raw(const char* path, const int64_t* shape, size_t rank, tenon_dtype stored, tenon_dtype dtype,
+                            const char* device, tenon_tensor** result);
 tenon_status tenon_save_raw(const char* path, const tenon_tensor* tensor);
 
 /* DLPack. A stream is a cudaStream_t, 1 for the legacy default stream, or -1 for no ordering, as on the host. */
@@ -268,7 +281,7 @@ tenon_status tenon_std(const tenon_tensor* x, const int64_t* axes, size_t count,
 
 tenon_status tenon_argmin(const tenon_tensor* x, int32_t axis, bool keep_dims, tenon_tensor** result);
 tenon_status tenon_argmax(const tenon_tensor* x, int32_t axis, bool keep_dims, tenon_tensor** result);
-tenon_status tenon_cumsum(const tenon_tensor* x, int32_t axis, tenon_tensor** result);
+tenon_status tenon_cumulative_sum(const tenon_tensor* x, int32_t axis, tenon_tensor** result);
 tenon_status tenon_softmax(const tenon_tensor* x, int32_t axis, tenon_tensor** result);
 tenon_status tenon_log_softmax(const tenon_tensor* x, int32_t axis, tenon_tensor** result);
 tenon_status tenon_sort(const tenon_tensor* x, int32_t axis, bool descending, tenon_tensor** result);
@@ -276,7 +289,8 @@ tenon_status tenon_argsort(const tenon_tensor* x, int32_t axis, bool descending,
 tenon_status tenon_topk(const tenon_tensor* x, int64_t k, int32_t axis, bool largest, tenon_tensor** values,
                         tenon_tensor** indices);
 tenon_status tenon_take(const tenon_tensor* x, const tenon_tensor* indices, int32_t axis, tenon_tensor** result);
-tenon_status tenon_gather(const tenon_tensor* x, const tenon_tensor* indices, int32_t axis, tenon_tensor** result);
+tenon_status tenon_take_along_axis(const tenon_tensor* x, const tenon_tensor* indices, int32_t axis,
+                                   tenon_tensor** result);
 tenon_status tenon_scatter(const tenon_tensor* x, const tenon_tensor* indices, const tenon_tensor* updates,
                            int32_t axis, tenon_tensor** result);
 tenon_status tenon_scatter_add(const tenon_tensor* x, const tenon_tensor* indices, const tenon_tensor* updates,
@@ -291,11 +305,12 @@ tenon_status tenon_tile(const tenon_tensor* x, const int64_t* repeats, size_t co
 tenon_status tenon_tril(const tenon_tensor* x, int64_t diagonal, tenon_tensor** result);
 tenon_status tenon_triu(const tenon_tensor* x, int64_t diagonal, tenon_tensor** result);
 
-enum { TENON_PAD_CONSTANT, TENON_PAD_REFLECT, TENON_PAD_EDGE };
+typedef int32_t tenon_pad_mode;
+enum { TENON_PAD_CONSTANT = 0, TENON_PAD_REFLECT = 1, TENON_PAD_EDGE = 2 };
 
 /** Pads the last `count` axes. */
-tenon_status tenon_pad(const tenon_tensor* x, const int64_t* before, const int64_t* after, size_t count, int32_t mode,
-                       double value, tenon_tensor** result);
+tenon_status tenon_pad(const tenon_tensor* x, const int64_t* before, const int64_t* after, size_t count,
+                       tenon_pad_mode mode, double value, tenon_tensor** result);
 
 tenon_status tenon_generator_create(uint64_t seed, uint64_t position, tenon_generator** result);
 void tenon_generator_free(tenon_generator* generator);
@@ -312,13 +327,13 @@ tenon_status tenon_integers(tenon_generator* generator, const int64_t* shape, si
 
 typedef int32_t tenon_activation;
 enum {
-  TENON_ACTIVATION_NONE,
-  TENON_ACTIVATION_RELU,
-  TENON_ACTIVATION_GELU,
-  TENON_ACTIVATION_GELU_TANH,
-  TENON_ACTIVATION_SILU,
-  TENON_ACTIVATION_SIGMOID,
-  TENON_ACTIVATION_TANH
+  TENON_ACTIVATION_NONE = 0,
+  TENON_ACTIVATION_RELU = 1,
+  TENON_ACTIVATION_GELU = 2,
+  TENON_ACTIVATION_GELU_TANH = 3,
+  TENON_ACTIVATION_SILU = 4,
+  TENON_ACTIVATION_SIGMOID = 5,
+  TENON_ACTIVATION_TANH = 6
 };
 
 tenon_status tenon_linear(const tenon_tensor* x, const tenon_tensor* weight, const tenon_tensor* bias,
@@ -346,8 +361,8 @@ typedef struct tenon_windows {
   int64_t pad_after[3];
   int64_t output_padding[3]; /**< For `tenon_conv_transpose`. */
   bool pad_same;
-  bool ceil_mode;    /**< For pooling. */
-  bool skip_padding; /**< For an average: the padding does not count. */
+  bool ceil_mode;         /**< For pooling. */
+  bool count_exclude_pad; /**< For an average: the padding does not count. */
 } tenon_windows;
 
 tenon_status tenon_conv(const tenon_tensor* x, const tenon_tensor* weight, const tenon_tensor* bias,
@@ -366,14 +381,26 @@ tenon_status tenon_adaptive_max_pool(const tenon_tensor* x, const int64_t* sizes
 tenon_status tenon_adaptive_average_pool(const tenon_tensor* x, const int64_t* sizes, size_t count,
                                          tenon_tensor** result);
 
-enum { TENON_RESIZE_NEAREST, TENON_RESIZE_LINEAR, TENON_RESIZE_LINEAR_ALIGNED };
+typedef int32_t tenon_interpolation;
+enum { TENON_INTERPOLATION_NEAREST = 0, TENON_INTERPOLATION_LINEAR = 1, TENON_INTERPOLATION_LINEAR_ALIGNED = 2 };
 
-tenon_status tenon_resize(const tenon_tensor* x, const int64_t* sizes, size_t count, int32_t mode,
-                          tenon_tensor** result);
+tenon_status tenon_interpolate(const tenon_tensor* x, const int64_t* sizes, size_t count, tenon_interpolation mode,
+                               tenon_tensor** result);
 
-enum { TENON_CELL_LSTM, TENON_CELL_GRU, TENON_CELL_GRU_RESET_BEFORE, TENON_CELL_TANH, TENON_CELL_RELU };
-enum { TENON_FORWARD, TENON_BACKWARD, TENON_BOTH_DIRECTIONS };
-enum { TENON_TIME_BATCH_FEATURES, TENON_BATCH_TIME_FEATURES, TENON_BATCH_FEATURES_TIME };
+typedef int32_t tenon_cell;
+enum {
+  TENON_CELL_LSTM = 0,
+  TENON_CELL_GRU = 1,
+  TENON_CELL_GRU_RESET_BEFORE = 2,
+  TENON_CELL_TANH = 3,
+  TENON_CELL_RELU = 4
+};
+
+typedef int32_t tenon_direction;
+enum { TENON_DIRECTION_FORWARD = 0, TENON_DIRECTION_BACKWARD = 1, TENON_DIRECTION_BOTH = 2 };
+
+typedef int32_t tenon_sequence_order;
+enum { TENON_ORDER_TIME_BATCH_FEATURES = 0, TENON_ORDER_BATCH_TIME_FEATURES = 1, TENON_ORDER_BATCH_FEATURES_TIME = 2 };
 
 /** One direction of one layer, as PyTorch orders it. */
 typedef struct tenon_rnn_weights {
@@ -384,8 +411,8 @@ typedef struct tenon_rnn_weights {
 } tenon_rnn_weights;
 
 /** `weights` go layer by layer, forward before backward. */
-tenon_status tenon_rnn_create(int32_t cell, const tenon_rnn_weights* weights, size_t count, int32_t direction,
-                              int32_t order, tenon_rnn** result);
+tenon_status tenon_rnn_create(tenon_cell cell, const tenon_rnn_weights* weights, size_t count,
+                              tenon_direction direction, tenon_sequence_order order, tenon_rnn** result);
 void tenon_rnn_free(tenon_rnn* rnn);
 
 /** `hidden` and `cell` may be null for zeros, and `lengths` for whole sequences. Any result may be null, if it is not
@@ -400,9 +427,9 @@ tenon_status tenon_rnn_run(const tenon_rnn* rnn, const tenon_tensor* x, const te
  * If it returns a failure, the call that ran it fails with that status and the thread's last message. */
 typedef tenon_status (*tenon_function)(void* context, const tenon_tensor* const* inputs, tenon_tensor** results);
 
-/** `context` may be null, and must last as long as the result. */
+/** `context` may be null, and must last as long as the result. A `capacity` of 0 gives the default. */
 tenon_status tenon_compile(tenon_function function, void* context, size_t input_count, size_t result_count,
-                           tenon_compiled** result);
+                           size_t capacity, tenon_compiled** result);
 void tenon_compiled_free(tenon_compiled* compiled);
 
 /** The arrays have the lengths that `tenon_compile` was given. */

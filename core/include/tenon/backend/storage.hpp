@@ -36,7 +36,7 @@ struct Block {
   void waitUntilIdle() const noexcept;
 };
 
-/// The memory of a TensorImpl. Only the dispatch function and Access touch it.
+/// The memory of a TensorImpl.
 class TENON_API Storage {
  public:
   Storage(Allocator& allocator, std::int64_t bytes) noexcept;

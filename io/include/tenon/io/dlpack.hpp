@@ -18,20 +18,20 @@ struct DLPackDevice {
 };
 
 /// These two throw UnsupportedError for a device that the other side has no name for.
-[[nodiscard]] TENON_API DLPackDevice dlpackDeviceOf(Device device);
-[[nodiscard]] TENON_API Device deviceOf(DLPackDevice device);
+[[nodiscard]] TENON_API DLPackDevice deviceToDLPack(Device device);
+[[nodiscard]] TENON_API Device deviceFromDLPack(DLPackDevice device);
 
 /// The current stream of `device`, which a producer must order after its own work before `fromDLPack`.
 [[nodiscard]] TENON_API std::optional<std::intptr_t> dlpackStream(Device device);
 
-/// Shares the memory, and takes ownership of `managed`, even if it throws.
+/// Shares the memory, and takes ownership of `managed`, even if it throws, unless the build lacks DLPack.
 [[nodiscard]] TENON_API Tensor fromDLPack(DLManagedTensorVersioned* managed);
 
 struct DLPackOptions {
   /// The consumer's, which is made to wait for the tensor. If absent, the legacy default stream.
   std::optional<std::intptr_t> stream{};
-  /// If absent, only a tensor that is read-only or has a negative stride is copied, since PyTorch mishandles both. If
-  /// false, the first is shared with the read-only flag, and the second throws ValueError.
+  /// If absent, only a tensor that cannot be written to or has a negative stride is copied, since PyTorch mishandles
+  /// both. If false, the first is shared with the read-only flag, and the second throws ValueError.
   std::optional<bool> copy{};
 };
 

@@ -34,4 +34,9 @@ using ScatterAdd = ScatterOf<true>;
 
 [[noreturn]] TENON_API void throwBadIndex(std::string_view op, std::int64_t index, std::int64_t extent);
 
+/// For kernels on the host.
+inline void requireInRange(std::string_view op, std::int64_t index, std::int64_t extent) {
+  if (index < -extent || index >= extent) throwBadIndex(op, index, extent);
+}
+
 }  // namespace tenon::kernels

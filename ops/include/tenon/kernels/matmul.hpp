@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <string_view>
 
 #include <tenon/backend/dispatch.hpp>
@@ -14,6 +16,12 @@ struct Matmul {
   static constexpr std::string_view name = "matmul";
   using Signature = bool(backend::Context&, Tensor& out, const Tensor& a, const Tensor& b);
 };
+
+/// An operand of Matmul, as BLAS takes it.
+[[nodiscard]] inline bool isRowMajor(const Tensor& x) { return x.strides()[2] == 1 && x.strides()[1] >= x.shape()[2]; }
+[[nodiscard]] inline std::int64_t leadingStride(const Tensor& x) {
+  return isRowMajor(x) ? x.strides()[1] : std::max(x.strides()[2], x.shape()[1]);
+}
 
 /// Optional: Matmul and an epilogue in one pass.
 struct Linear {

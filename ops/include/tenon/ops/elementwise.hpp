@@ -83,90 +83,94 @@ TENON_API Tensor bitwiseRightShift(const Operand& x, const Operand& count, Out o
 /// `y = alpha * x + beta * y`, with `x` broadcast. If `beta` is 0, the old values of `y` do not matter.
 TENON_API void axpby(Scalar alpha, const Tensor& x, Scalar beta, Tensor y);
 
+namespace detail {
+
 /// The other side of an operator: both sides are tensors or numbers, and one at least is a tensor.
 template <class B, class A>
 concept OperandFor = (std::same_as<A, Tensor> || std::same_as<B, Tensor>) && std::convertible_to<A, Operand> &&
                      std::convertible_to<B, Operand>;
 
-template <class A, OperandFor<A> B>
+/// A tensor, or a view made on the spot, as in `x[0] += 1`.
+template <class T>
+concept WritableTensor = std::same_as<std::remove_reference_t<T>, Tensor>;
+
+}  // namespace detail
+
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator+(const A& a, const B& b) {
   return add(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator-(const A& a, const B& b) {
   return subtract(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator*(const A& a, const B& b) {
   return multiply(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator/(const A& a, const B& b) {
   return divide(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator%(const A& a, const B& b) {
   return remainder(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator==(const A& a, const B& b) {
   return equal(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator!=(const A& a, const B& b) {
   return notEqual(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator<(const A& a, const B& b) {
   return less(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator<=(const A& a, const B& b) {
   return lessEqual(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator>(const A& a, const B& b) {
   return greater(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator>=(const A& a, const B& b) {
   return greaterEqual(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator&(const A& a, const B& b) {
   return bitwiseAnd(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator|(const A& a, const B& b) {
   return bitwiseOr(a, b);
 }
-template <class A, OperandFor<A> B>
+template <class A, detail::OperandFor<A> B>
 [[nodiscard]] Tensor operator^(const A& a, const B& b) {
   return bitwiseXor(a, b);
 }
 [[nodiscard]] inline Tensor operator-(const Tensor& x) { return negative(x); }
 [[nodiscard]] inline Tensor operator~(const Tensor& x) { return bitwiseInvert(x); }
 
-/// A tensor, or a view made on the spot, as in `x[0] += 1`.
-template <class T>
-concept WritableTensor = std::same_as<std::remove_reference_t<T>, Tensor>;
-
-template <WritableTensor T>
+template <detail::WritableTensor T>
 T&& operator+=(T&& a, const Operand& b) {
   add(a, b, a);
   return std::forward<T>(a);
 }
-template <WritableTensor T>
+template <detail::WritableTensor T>
 T&& operator-=(T&& a, const Operand& b) {
   subtract(a, b, a);
   return std::forward<T>(a);
 }
-template <WritableTensor T>
+template <detail::WritableTensor T>
 T&& operator*=(T&& a, const Operand& b) {
   multiply(a, b, a);
   return std::forward<T>(a);
 }
-template <WritableTensor T>
+template <detail::WritableTensor T>
 T&& operator/=(T&& a, const Operand& b) {
   divide(a, b, a);
   return std::forward<T>(a);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -20,20 +21,30 @@ struct AxisChoice {
   std::optional<Axes> listed;
 };
 
+/// A bool that takes no number, so that `sum(x, {0, 1})` does not compile as axis 0, kept. Write `{.axes = {0, 1}}`.
+class Flag {
+ public:
+  constexpr Flag(std::same_as<bool> auto value) noexcept : value_(value) {}
+  constexpr operator bool() const noexcept { return value_; }
+
+ private:
+  bool value_;
+};
+
 struct ReduceOptions {
   AxisChoice axes{};
-  bool keepDims = false;
+  Flag keepDims = false;
 };
 
 struct VarianceOptions {
   AxisChoice axes{};
-  bool keepDims = false;
+  Flag keepDims = false;
   double correction = 0;  ///< Taken from the count: 1 gives the sample variance.
 };
 
 struct ArgOptions {
   std::optional<int> axis{};  ///< If absent, the index counts through the whole tensor in row-major order.
-  bool keepDims = false;
+  Flag keepDims = false;
 };
 
 /// Bool and signed integers give int64, and unsigned ones uint64. An empty sum is 0, and an empty product 1.
@@ -56,6 +67,6 @@ struct ArgOptions {
 [[nodiscard]] TENON_API Tensor all(const Tensor& x, const ReduceOptions& options = {});
 
 /// Running sums along an axis, in `sum`'s dtype.
-[[nodiscard]] TENON_API Tensor cumsum(const Tensor& x, int axis = -1);
+[[nodiscard]] TENON_API Tensor cumulativeSum(const Tensor& x, int axis);
 
 }  // namespace tenon

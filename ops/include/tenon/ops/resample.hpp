@@ -12,8 +12,8 @@ struct PoolOptions {
   std::optional<PerAxis> stride{};  ///< If absent, the kernel.
   Padding padding{};                ///< Less than the window at each end. It never wins a maximum.
   PerAxis dilation = 1;
-  bool ceilMode = false;      ///< Keeps a last window that overhangs the padding, unless it starts in the padding.
-  bool countsPadding = true;  ///< Whether an average counts the padding, as zeros.
+  bool ceilMode = false;        ///< Keeps a last window that overhangs the padding, unless it starts in the padding.
+  bool countIncludePad = true;  ///< Whether an average counts the padding, as zeros.
 };
 
 /// NaN wins.
@@ -30,10 +30,11 @@ enum class Interpolation {
   LinearAligned,  ///< The first and last results are the first and last elements: PyTorch's `align_corners`.
 };
 
-struct ResizeOptions {
+struct InterpolateOptions {
   Interpolation mode = Interpolation::Nearest;
 };
 
-[[nodiscard]] TENON_API Tensor resize(const Tensor& x, const PerAxis& sizes, const ResizeOptions& options = {});
+[[nodiscard]] TENON_API Tensor interpolate(const Tensor& x, const PerAxis& sizes,
+                                           const InterpolateOptions& options = {});
 
 }  // namespace tenon

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "onnx/program.hpp"
+
+namespace tenon::onnx {
+
+/// Puts each step after those that it needs, and keeps the given order where that is sound. Throws FileError for a
+/// cycle.
+void sortByNeeds(std::vector<Step>& steps);
+
+/// `first` is the graph's first slot.
+void noteLastUses(Graph& graph, Slot first);
+
+}  // namespace tenon::onnx

@@ -1,0 +1,69 @@
+#include "onnx/runner.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+bool maySteer(std::size_t index, const Tensor& input) {
+  return index < InputSet().size() && input.size() <= kMostSteeringValues;
+}
+bool steers(const InputSet& steering, std::size_t index, const Tensor& input) {
+  return maySteer(index, input) && steering[index];
+}
+
+std::vector<Value> valuesOf(const std::vector<Tensor>& inputs, const std::vector<Tensor>& computed,
+                            const InputSet& steering) {
+  std::vector<Value> values(inputs.size());
+  for (std::size_t i = 0, next = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].defined()) continue;
+    if (steers(steering, i, inputs[i])) {
+      values[i] = {Value::Level::Planned, std::make_shared<Known>(inputs[i].to("cpu"))};
+    } else {
+      const bool isSmall = maySteer(i, inputs[i]);
+      values[i] = {Value::Level::Computed, {}, computed[next++], isSmall ? InputSet().set(i) : InputSet(), !isSmall};
+    }
+  }
+  return values;
+}
+
+}  // namespace
+
+Model::Runner::Runner(const std::string& name, Program loaded, Device where)
+    : program(std::move(loaded)), device(where) {
+  if (const auto& reasons = program.summary.unsupported; !reasons.empty()) {
+    fail<UnsupportedError>("{}: Tenon cannot run it:\n  {}", name, fmt::join(reasons, "\n  "));
+  }
+}
+
+std::vector<Tensor> Model::Runner::run(const std::vector<Tensor>& inputs) {
+  std::unique_lock lock(mutex_);
+  const InputSet steering = steering_;
+  lock.unlock();
+  backend::PlanKey key;
+  std::vector<Tensor> computed;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& input = inputs[i];
+    key.push_back(input.defined() ? input.rank() : -1);
+    if (!input.defined()) continue;
+    key.insert(key.end(), input.shape().begin(), input.shape().end());
+    key.insert(key.end(), {static_cast<std::int64_t>(input.dtype()), steers(steering, i, input) ? 1 : 0});
+    if (steers(steering, i, input)) {
+      key.resize(key.size() + input.size());
+      input.copyCastTo(key.data() + key.size() - input.size(), input.dtype(), input.size());
+    } else {
+      computed.push_back(input.device() == device ? input.contiguous() : input.to(device));
+    }
+  }
+  lock.lock();
+  const auto* const found = plans_.find(key);
+  const std::shared_ptr<const Plan> plan = found != nullptr ? *found : nullptr;
+  lock.unlock();
+  if (plan) return runByPlan(*plan, computed);
+
+  Outcome outcome = runAndPlan(program, device, valuesOf(inputs, computed, steering));
+  lock.lock();
+  steering_ |= outcome.steering;
+  if (steering_ == steering) plans_.get(key, [&] { return outcome.plan; });  // Otherwise that key never comes again.
+  return std::move(outcome.outputs);
+}
+
+}  // namespace tenon::onnx

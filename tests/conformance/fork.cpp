@@ -1,0 +1,78 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/tensors.hpp"
+
+namespace tenon::test {
+namespace {
+
+/// Whether `check` holds in a forked child. One that hangs is ended.
+bool holdsInChild(const std::function<bool()>& check) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(30);
+    try {
+      _exit(check() ? 0 : 1);
+    } catch (...) {
+      _exit(2);
+    }
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+bool isRefusedInChild(const std::function<void()>& use) {
+  return holdsInChild([&] {
+    try {
+      use();
+      return false;
+    } catch (const DeviceError& error) {
+      return std::string_view(error.what()).find("forked") != std::string_view::npos;
+    }
+  });
+}
+
+TEST_CASE("a child that is forked after first use computes on the host, in parallel", "[exit]") {
+  const int before = threadCount();
+  setThreadCount(3);
+  const auto isRight = [] {
+    const Tensor x = ones({1024, 256}, {.device = "cpu"});
+    return all(matmul(x, x.transpose()) + 1 == 257).item<bool>();
+  };
+  CHECK(isRight());
+  CHECK(holdsInChild(isRight));
+  CHECK(isRight());
+  setThreadCount(before);
+}
+
+TEST_CASE("a child that is forked after first use is refused the device, if that is asynchronous", "[exit]") {
+  std::optional<Stream> stream(std::in_place, device());
+  Tensor x = ones({4}, like());
+  if (Stream::current(device()) == stream) {  // A synchronous device has one stream, and nothing to lose.
+    CHECK(holdsInChild([&] { return sum(x).item<int>() == 4; }));
+    return;
+  }
+  Tensor pinned = Tensor::pinned({4}, Float32, device());
+  pinned.fill(2);
+  const Event event = stream->record();
+
+  CHECK(isRefusedInChild([&] { x += 1; }));
+  CHECK(isRefusedInChild([&] { static_cast<void>(x.toVector<float>()); }));
+  CHECK(isRefusedInChild([&] { static_cast<void>(pinned.toVector<float>()); }));
+  CHECK(isRefusedInChild([&] { static_cast<void>(zeros({1 << 22}, like())); }));
+  CHECK(isRefusedInChild([&] { static_cast<void>(Stream(device())); }));
+  CHECK(isRefusedInChild([&] { static_cast<void>(Device(toString(device()))); }));
+  CHECK(isRefusedInChild([&] { event.synchronize(); }));
+  CHECK(isRefusedInChild([&] { device().synchronize(); }));
+  CHECK(holdsInChild([&] {
+    x = pinned = {};
+    stream.reset();
+    releaseCachedMemory(device());
+    return Device(std::string(toString(device())) + ",cpu") == "cpu";
+  }));
+  expectValues(x + pinned.to(device()), {3, 3, 3, 3});
+}
+
+}  // namespace
+}  // namespace tenon::test
