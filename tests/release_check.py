@@ -60,7 +60,7 @@ assert tenon.__file__.startswith(sys.prefix)
 tenon.save(sys.argv[1], {"x": numpy.eye(2, dtype="f4") * 3}, compress=True)
 x = tenon.load(sys.argv[1], device="auto")["x"]
 print(numpy.asarray(x @ x).tolist())
-print(tenon.backends())
+print(tenon.backend_names())
 assert tenon.all(tenon.ones((256, 256)) @ tenon.ones((256, 256)) == 256)
 print(pathlib.Path("/proc/self/maps").read_text())
 """
@@ -91,6 +91,10 @@ def test_the_wheel_runs_on_its_own_libraries(tmp_path):
 
 def test_onnx_models_match_their_peers():
     succeed(ROOT / ".cache/peers/bin/pytest", ROOT / "tests/onnx_peers.py", PYTHONPATH=ROOT / "benchmarks")
+
+
+def test_threads_do_not_race():
+    succeed(ROOT / "dev", "sanitize", "thread")
 
 
 def test_pip_builds_it_from_git(tmp_path):

@@ -17,6 +17,7 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - run: ./dev test
       - run: ./dev lint
+      - run: ./dev sanitize
 
   # Set the repository variable HAS_GPU_RUNNER to true once there is a runner with a GPU, nvcc 13 and cuDNN 9.
   # It runs only what has been merged, because the runner is not disposable.
