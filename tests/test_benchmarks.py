@@ -1,0 +1,44 @@
+"""How results are judged and published. Nothing here is timed."""
+
+import pytest
+from cases import ROWS
+from conftest import ROOT
+from publish import GENERATED, table
+from report import Result
+from targets import verdicts
+
+
+def results():
+    """Every case takes 1 ms, its peer 5 ms, and its limit 2 ms."""
+    return {
+        row: [
+            Result(case.name, 1e-3, 5e-3 * case.has_peer, case.limit, 2e-3 * bool(case.limit), "a host")
+            for case in cases
+        ]
+        for row, cases in ROWS.items()
+    }
+
+
+def test_a_row_is_short_if_one_of_its_cases_is():
+    measured = results()
+    measured["O5"][0].seconds = 10e-3
+    measured["T3"][0].seconds = 10e-3  # bool to bool, which counts in the mean alone.
+    measured["P1"][1].seconds = 2e-3
+    rows = list(verdicts(measured))
+    assert {row for row, _, _ in rows} == set(ROWS)
+    assert [row for row, _, is_met in rows if not is_met] == ["P1", "O5"]
+    text = table(rows)
+    assert "| 1 ms | 5.00× | 200% of *cuDNN* | 3×, and 150% |" in text
+    assert "| 1 ms, 2 ms | 5.00×, 2.50× |  | 1.7× on the GPU, 4× on the CPU: **short** |" in text
+    assert "(least 0.50×)" in text
+
+
+def test_results_that_lack_a_case_are_not_published():
+    measured = results()
+    measured["T4"].pop()
+    with pytest.raises(ValueError, match="T4 lacks 1"):
+        list(verdicts(measured))
+
+
+def test_the_page_has_a_place_for_the_table():
+    assert "| M1 |" in GENERATED.search((ROOT / "docs" / "performance.md").read_text())[0]
