@@ -49,6 +49,7 @@ TEST_CASE("a child that is forked after first use computes on the host, in paral
 TEST_CASE("a child that is forked after first use is refused the device, if that is asynchronous", "[exit]") {
   std::optional<Stream> stream(std::in_place, device());
   Tensor x = ones({4}, like());
+  expectValues(sum(x + x), 8);                // The child could not report that these are unsupported.
   if (Stream::current(device()) == stream) {  // A synchronous device has one stream, and nothing to lose.
     CHECK(holdsInChild([&] { return sum(x).item<int>() == 4; }));
     return;
