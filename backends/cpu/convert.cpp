@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include <tenon/cast.hpp>
 
@@ -69,6 +70,37 @@ HWY_INLINE void toBFloat16(std::byte* to, const std::byte* from, std::int64_t co
   byRule<BFloat16, float>(to, from, count);
 }
 
+/// Clamps as floats, and packs whole vectors. The compiler makes a far longer loop of the scalar rule.
+template <class To>
+HWY_INLINE void toNarrowInteger(std::byte* to, const std::byte* from, std::int64_t count) {
+  using Limits = std::numeric_limits<To>;
+  const hn::ScalableTag<float> floats;
+  const hn::ScalableTag<To> results;
+  constexpr std::int64_t kBytes = hn::MaxLanes(results) * sizeof(To);
+  const auto whole = [&](const std::byte* first) HWY_ATTR {
+    const auto x = hn::LoadU(floats, reinterpret_cast<const float*>(first));
+    const auto number = hn::IfThenZeroElse(hn::IsNaN(x), x);
+    const auto clamped = hn::Clamp(number, hn::Set(floats, Limits::min()), hn::Set(floats, Limits::max()));
+    return hn::ConvertInRangeTo(hn::ScalableTag<std::int32_t>(), clamped);
+  };
+  const auto pair = [&](auto d, const std::byte* first) HWY_ATTR {
+    const auto lower = whole(first);
+    return hn::OrderedDemote2To(d, lower, whole(first + kBytes));
+  };
+  for (constexpr std::int64_t kLanes = hn::MaxLanes(results); count >= kLanes;
+       count -= kLanes, to += kBytes, from += kLanes * sizeof(float)) {
+    if constexpr (sizeof(To) == 2) {
+      hn::StoreU(pair(results, from), results, reinterpret_cast<To*>(to));
+    } else {
+      const hn::ScalableTag<std::int16_t> shorts;
+      const auto lower = pair(shorts, from);
+      hn::StoreU(hn::OrderedDemote2To(results, lower, pair(shorts, from + 2 * kBytes)), results,
+                 reinterpret_cast<To*>(to));
+    }
+  }
+  byRule<To, float>(to, from, count);
+}
+
 template <class To, class From>
 HWY_NOINLINE HWY_FLATTEN void convert(std::byte* to, const std::byte* from, std::int64_t count) {
   constexpr bool kHalf = kHasHalfInstructions && (std::is_same_v<To, Float16> || std::is_same_v<From, Float16>);
@@ -79,6 +111,8 @@ HWY_NOINLINE HWY_FLATTEN void convert(std::byte* to, const std::byte* from, std:
     byHalfInstructions<To, From>(to, from, count);
   } else if constexpr (std::is_same_v<To, BFloat16> && kFloat) {
     toBFloat16(to, from, count);
+  } else if constexpr (std::is_integral_v<To> && sizeof(To) <= 2 && kFloat) {
+    toNarrowInteger<To>(to, from, count);
   } else if constexpr (!kFloat && (kIsSmallFloat<From> || (kIsSmallFloat<To> && sizeof(From) <= 2))) {
     // The source is exact as a float, and two simple loops beat one that does both.
     constexpr std::int64_t kStep = 256;
