@@ -194,7 +194,7 @@ class MockTensorImpl final : public TensorImpl {
                     std::shared_ptr<void> kept = {}) {
     copy.to = to;
     copy.from = from;
-    enqueue(context, [copy, kept] { backend::copyOnHost(copy); });
+    enqueue(context, [copy, kept = std::move(kept)] { backend::copyOnHost(copy); });
   }
 };
 

@@ -72,7 +72,8 @@ struct Trial {
 }  // namespace
 
 void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  return heapCountdown >= 0 && heapCountdown-- == 0 ? nullptr : std::malloc(bytes);
+  if (heapCountdown < 0) return std::malloc(bytes);
+  return heapCountdown-- == 0 ? nullptr : std::malloc(bytes);
 }
 void* operator new(std::size_t bytes) {
   if (void* const data = operator new(bytes, std::nothrow)) return data;
