@@ -11,7 +11,7 @@
 #define CHECK(holds) check(holds, __LINE__)
 #define OK(call) CHECK((call) == TENON_OK)
 /* Calls a function whose last parameter takes a result, and checks the sum of that. */
-#define GIVES(total, function, ...) (OK(function(__VA_ARGS__, &result)), CHECK(fabs(sum_of(result) - (total)) < 1e-3))
+#define GIVES(total, function, ...) (OK(function(__VA_ARGS__, &result)), CHECK(fabs(sumOf(result) - (total)) < 1e-3))
 
 typedef const tenon_tensor* tensor;
 
@@ -23,7 +23,7 @@ static void check(bool holds, int line) {
   _Exit(1);
 }
 
-static double sum_of(tensor x) {
+static double sumOf(tensor x) {
   tenon_tensor_info info;
   double values[16];
   double total = 0;
@@ -68,7 +68,7 @@ static void constants(void) {
   CHECK(sizeof(tenon_rnn_weights) == 32 && sizeof(tenon_save_options) == 40);
 }
 
-static void count_call(void* calls) { ++*(int*)calls; }
+static void countCall(void* calls) { ++*(int*)calls; }
 
 static void runtime(void) {
   const char* name = NULL;
@@ -91,7 +91,7 @@ static void runtime(void) {
   int8_t host[] = {1, 2, 3};
   int deletions = 0;
   tenon_tensor_info info;
-  GIVES(4, tenon_wrap, host, INTS(2), INTS(2), 1, TENON_INT8, "cpu", count_call, &deletions);
+  GIVES(4, tenon_wrap, host, INTS(2), INTS(2), 1, TENON_INT8, "cpu", countCall, &deletions);
   OK(tenon_describe(result, &info));
   CHECK(info.rank == 1 && info.shape[0] == 2 && info.strides[0] == 2 && info.dtype == TENON_INT8 &&
         *info.device == 'c');
@@ -180,7 +180,7 @@ static void elementwise(void) {
   GIVES(-1.7293, tenon_elu, y, 2);
   GIVES(0.3, tenon_hard_sigmoid, y, 0.1, 0.5);
   OK(tenon_axpby(2, seven, 3, y));
-  CHECK(sum_of(y) == 8);
+  CHECK(sumOf(y) == 8);
 }
 
 static void others(void) {
@@ -206,7 +206,7 @@ static void others(void) {
   GIVES(10, tenon_sort, x, 2, true);
   GIVES(6, tenon_argsort, x, 2, false);
   GIVES(5, tenon_topk, x, 2, 2, true, &best);
-  CHECK(sum_of(best) == 7);
+  CHECK(sumOf(best) == 7);
   GIVES(3, tenon_take, x, index, 2);
   GIVES(3, tenon_take_along_axis, x, index, 2);
   GIVES(9, tenon_scatter, x, index, index, 2);
@@ -257,7 +257,7 @@ static void layers(void) {
   tenon_rnn* rnn = NULL;
   OK(tenon_rnn_create(TENON_CELL_RELU, &weights, 1, TENON_DIRECTION_FORWARD, TENON_ORDER_BATCH_FEATURES_TIME, &rnn));
   OK(tenon_rnn_run(rnn, x, NULL, NULL, INTS(2), 1, NULL, &result, NULL));
-  CHECK(sum_of(result) == 5);
+  CHECK(sumOf(result) == 5);
   tenon_rnn_free(rnn);
 }
 
@@ -282,8 +282,8 @@ static void files(void) {
   GIVES(4, tenon_load_raw, "c.raw", INTS(4), 1, TENON_FLOAT32, TENON_BOOL, NULL);
 }
 
-static tenon_status double_it(void* calls, const tensor* inputs, tenon_tensor** results) {
-  count_call(calls);
+static tenon_status doubleIt(void* calls, const tensor* inputs, tenon_tensor** results) {
+  countCall(calls);
   return tenon_add(inputs[0], inputs[0], results);
 }
 
@@ -291,10 +291,10 @@ static void models(void) {
   tensor x = filled(2, INTS(1, 3), 1, TENON_FLOAT32);
   int calls = 0;
   tenon_compiled* compiled = NULL;
-  OK(tenon_compile(double_it, &calls, 1, 1, 0, &compiled));
+  OK(tenon_compile(doubleIt, &calls, 1, 1, 0, &compiled));
   GIVES(6, tenon_compiled_call, compiled, &x);
   OK(tenon_compiled_call_into(compiled, (tensor[]){result}, &result));
-  CHECK(sum_of(result) == 12 && calls == 1);
+  CHECK(sumOf(result) == 12 && calls == 1);
   tenon_compiled_free(compiled);
 
   const char* const* names = NULL;
