@@ -36,7 +36,8 @@ class Case:
         parts = [self.op, self.dtype + (f"→{self.to}" if self.to else ""), "×".join(map(str, self.shape))]
         if self.axes:
             parts.append(f"axes {','.join(map(str, self.axes))}")
-        parts.append("GPU" if self.device == "cuda" else f"{self.threads} thread{'s' * (self.threads > 1)}")
+        # No count of threads, so that one host's results can be published from another.
+        parts.append("GPU" if self.device == "cuda" else "1 thread" if self.threads == 1 else "all threads")
         return ", ".join(parts)
 
     @property

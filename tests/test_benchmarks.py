@@ -1,7 +1,7 @@
 """How results are judged and published. Nothing here is timed."""
 
 import pytest
-from cases import ROWS
+from cases import ROWS, Case
 from conftest import ROOT
 from publish import GENERATED, table
 from report import Result
@@ -38,6 +38,11 @@ def test_results_that_lack_a_case_are_not_published():
     measured["T4"].pop()
     with pytest.raises(ValueError, match="T4 lacks 1"):
         list(verdicts(measured))
+
+
+def test_a_case_has_the_same_name_on_a_host_with_more_cores():
+    names = [Case("vad", "cpu", (512,), threads=threads).name for threads in (1, 2, 16)]
+    assert names == ["vad, float32, 512, 1 thread"] + ["vad, float32, 512, all threads"] * 2
 
 
 def test_the_page_has_a_place_for_the_table():
