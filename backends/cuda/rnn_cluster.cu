@@ -36,7 +36,9 @@ __global__ void __launch_bounds__(Width* Lanes / Blocks) runSequence(const __gri
 
   auto* const local = reinterpret_cast<float*>(values[0]);
   if (threadIdx.x < Width) local[threadIdx.x] = threadIdx.x < job.units ? job.hidden[sequence.state + threadIdx.x] : 0;
-  if (threadIdx.x < 2) ptx::mbarrier_init(&arrived[threadIdx.x], 1);
+  if (threadIdx.x == 0) {  // With a thread to each barrier, racecheck reports a hazard with the line above.
+    for (std::uint64_t& barrier : arrived) ptx::mbarrier_init(&barrier, 1);
+  }
   float* const remoteValue = cluster.map_shared_rank(local + unit, lane % Blocks);
   std::uint64_t* const remoteArrived = cluster.map_shared_rank(arrived, lane % Blocks);
   // Round `r` reads side `r % 2`. The first reads the initial state.
