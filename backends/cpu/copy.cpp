@@ -7,20 +7,28 @@ namespace {
 
 using backend::Copy;
 
-/// In short steps, so that the reads and the writes are under way together.
+/// In short steps, so that the reads and the writes are under way together. Where the reads are the slower, the steps
+/// take turns among several stretches of the range, since the hardware prefetches only so far ahead in each.
 void castPastCache(std::byte* to, DType toType, const std::byte* from, DType fromType, std::int64_t count) {
   const std::int64_t toSize = itemSize(toType);
   const std::int64_t fromSize = itemSize(fromType);
-  const std::int64_t step = kChunkBytes / toSize;
+  const std::int64_t step = kChunkBytes / std::max(toSize, fromSize);
+  const std::int64_t stretches = fromSize >= toSize ? 4 : 1;
   alignas(64) std::array<std::byte, kChunkBytes> buffer;
-  // The first step ends on a cache line, and so do all that follow.
-  std::int64_t length = step - static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(to) % 64) / toSize;
-  for (std::int64_t i = 0; i < count; i += length, length = step) {
-    length = std::min(length, count - i);
-    if (toType == fromType) prefetchAhead(from + i * fromSize, kChunkBytes);
-    converters().cast(buffer.data(), toType, from + i * fromSize, fromType, length);
-    converters().stream(to + i * toSize, buffer.data(), length * toSize);
+  const auto cast = [&](std::int64_t first, std::int64_t length) {
+    if (toType == fromType) prefetchAhead(from + first * fromSize, kChunkBytes);
+    converters().cast(buffer.data(), toType, from + first * fromSize, fromType, length);
+    converters().stream(to + first * toSize, buffer.data(), length * toSize);
+  };
+
+  // The head ends on a cache line, and so do all the steps that follow.
+  const auto head = std::min(count, static_cast<std::int64_t>(-reinterpret_cast<std::uintptr_t>(to) % 64) / toSize);
+  cast(0, head);
+  const std::int64_t stretch = (count - head) / (stretches * step) * step;
+  for (std::int64_t i = head; i < head + stretch; i += step) {
+    for (std::int64_t k = 0; k < stretches; ++k) cast(i + k * stretch, step);
   }
+  for (std::int64_t i = head + stretches * stretch; i < count; i += step) cast(i, std::min(step, count - i));
   converters().finishStreaming();
 }
 

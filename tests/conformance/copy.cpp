@@ -59,6 +59,19 @@ TEST_CASE("a transfer that takes many pieces arrives whole", "[copyCast]") {
   CHECK((x.transpose().to("cpu").transpose().to(device(), Int16).toVector<std::uint8_t>() == values));
 }
 
+TEST_CASE("a cast that outgrows the cache writes all of a ragged range, and no more", "[copyCast][large]") {
+  const auto [from, to] =
+      GENERATE(table<DType, DType>({{Float32, UInt8}, {Float64, Float16}, {Int32, Int32}, {UInt8, Float32}}));
+  CAPTURE(from, to);
+  const std::int64_t count = (33 << 20) / itemSize(to) + 1001;
+  std::vector<std::uint8_t> values = ramp(count);
+  const Tensor x = full({count + 10}, 255, like(to));
+  x.slice(0, {3, 3 + count}).copyCast(tensor(values, {count}, like(from)));
+  values.insert(values.begin(), 3, 255);
+  values.insert(values.end(), 7, 255);
+  CHECK((x.toVector<std::uint8_t>() == values));
+}
+
 TEST_CASE("many small uploads in a row each keep their own values", "[copyCast]") {
   Tensor x({400, 1000}, Int32, device());
   for (int i = 0; i < 400; ++i) x[i].copyCast(std::vector<int>(1000, i));
