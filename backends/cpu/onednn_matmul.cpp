@@ -75,9 +75,13 @@ bool multiply(Context& context, Tensor& out, const Tensor& a, const Tensor& b, c
   return true;
 }
 
-/// For one row or one column, oneDNN's BLAS interface has kernels that read the matrix in its own order.
-bool multiplyByVector(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
-  if (out.dtype() != DType::Float32 || out.size(0) > 1 || std::min(out.size(1), out.size(2)) > 1) return false;
+/// oneDNN's BLAS interface is the faster in two cases. For one row or one column it reads the matrix in its own order,
+/// and it packs a large row-major `b` as it goes, which the primitive would read where it lies.
+bool multiplyByBlas(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
+  if (out.dtype() != DType::Float32 || out.size(0) > 1) return false;
+  const bool isVector = std::min(out.size(1), out.size(2)) == 1;
+  const bool isLarge = std::min({a.size(1), a.size(2), b.size(2)}) > 512;
+  if (!isVector && (!isLarge || !kernels::isRowMajor(b) || backend::isFrozen(b))) return false;
   const auto form = [](const Tensor& x) { return kernels::isRowMajor(x) ? 'N' : 'T'; };
   const onednn::Call threads(context, out.size() * a.size(2));
   return dnnl_sgemm(form(a), form(b), out.size(1), out.size(2), a.size(2), 1, backend::data<float>(a),
@@ -90,7 +94,7 @@ const Registrar<kernels::Linear> registrar(kName, {DType::Float32, DType::Float1
 }  // namespace
 
 bool multiplyByOneDnn(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
-  return multiplyFewRows(out, a, b, {}) || multiplyByVector(context, out, a, b) || multiply(context, out, a, b, {});
+  return multiplyFewRows(out, a, b, {}) || multiplyByBlas(context, out, a, b) || multiply(context, out, a, b, {});
 }
 
 }  // namespace tenon::cpu

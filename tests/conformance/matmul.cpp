@@ -63,6 +63,12 @@ TEST_CASE("matmul follows NumPy's rules for batches and vectors", "[matmul]") {
   expectAsReference({a, byColumns(b)}, product, 40);
 }
 
+TEST_CASE("a product of large matrices agrees with the reference", "[matmul][large]") {
+  const Tensor b = sample({530, 550}, Float32, 1).slice(1, {.start = 10});
+  expectAsReference({sample({520, 530}, Float32, 1), b}, product, 40);
+  expectAsReference({sample({530, 520}, Float32, 1).transpose(), b}, product, 40);
+}
+
 TEST_CASE("matmul takes a batch whose stride is no multiple of its rows'", "[matmul]") {
   const DType dtype = GENERATE(Float32, BFloat16);
   const Tensor odd = sample({2, 5, 64}, dtype, 1).slice(1, {.step = 2});
