@@ -7,18 +7,29 @@ using tenon::Tensor;
 constexpr int kBins = 129;
 constexpr std::array kStrides{1, 2, 2, 1};
 
+namespace {
+
+/// A copy that cannot change, so that a backend need arrange it for its kernels only once.
+Tensor frozen(const Tensor& weight) {
+  Tensor copy = weight.clone();
+  copy.freeze();
+  return copy;
+}
+
+}  // namespace
+
 Model::Model(const tenon::TensorFile& weights, tenon::Device device)
     : Model([&](const std::string& name) { return weights.load(name, {tenon::DType::Float32, device}); }) {}
 
 Model::Model(const std::function<Tensor(const std::string&)>& load)
-    : fourier_(load("stft_conv.weight").squeeze(1)),
+    : fourier_(frozen(load("stft_conv.weight").squeeze(1))),
       lstm_(tenon::Cell::Lstm, {{load("lstm_cell.weight_ih"), load("lstm_cell.weight_hh"), load("lstm_cell.bias_ih"),
                                  load("lstm_cell.bias_hh")}}),
       head_{load("final_conv.weight").squeeze(2), load("final_conv.bias")} {
   for (std::size_t i = 0; i < encoder_.size(); ++i) {
     const std::string name = "conv" + std::to_string(i + 1);
     // The weights lie channels-last, as the spectrum does.
-    encoder_[i] = {load(name + ".weight").transpose().clone().transpose(), load(name + ".bias")};
+    encoder_[i] = {frozen(load(name + ".weight").transpose()).transpose(), load(name + ".bias")};
   }
 }
 
