@@ -53,8 +53,9 @@ def cuda_module():
 
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
+    """An installation of what is built. `./dev install` would build the CUDA module first, which takes minutes."""
     folder = tmp_path_factory.mktemp("installation")
-    succeed(ROOT / "dev", "install", folder / "first")
+    succeed(sys.executable, ROOT / "tools" / "package.py", "install", folder / "first")
     return (folder / "first").rename(folder / "moved")
 
 
