@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import onnx_models
@@ -38,10 +39,11 @@ def measure(case: Case, folder: Path, environment: dict[str, str]) -> tuple[floa
         command = [sys.executable, Path(__file__).with_name("run_onnx.py"), runtime, path, case.device, case.threads]
         return float(subprocess.check_output([*map(str, command), folder], env=environment))
 
-    ours = run("tenon")
-    if case.device == "cpu":
-        theirs, expected, tolerance = run("onnxruntime"), np.load(folder / "onnxruntime.npy"), 1e-4
+    if case.device == "cpu":  # The sides take turns, since the host's speed drifts.
+        ours, theirs = map(median, zip(*[(run("tenon"), run("onnxruntime")) for _ in range(3)], strict=True))
+        expected, tolerance = np.load(folder / "onnxruntime.npy"), 1e-4
     else:
+        ours = run("tenon")
         plain, x = network.module.parts[0].to(case.device), inputs["x"].to(case.device)
         last = torch.channels_last
         forms = [(plain, x), (fuse(plain).to(memory_format=last), x.contiguous(memory_format=last))]
