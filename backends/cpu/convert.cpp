@@ -14,16 +14,12 @@
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
 #include <hwy/cache_control.h>
-#include <hwy/highway.h>
+
+#include "cpu/vector_math-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-/// Whether the processor converts between float16 and float32, as the scalar rule does.
-constexpr bool kHasHalfInstructions = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
 
 template <class To, class From>
 HWY_INLINE void byRule(std::byte* HWY_RESTRICT to, const std::byte* HWY_RESTRICT from, std::int64_t count) {

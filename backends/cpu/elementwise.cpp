@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include <tenon/kernels/elementwise.hpp>
 
 #include "cpu/backend.hpp"
 #include "cpu/map.hpp"
+#include "cpu/prefetch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "elementwise.cpp"
@@ -40,11 +43,49 @@ bool elementwise(Context& /*context*/, Tensor& out, std::span<const Operand> inp
   return true;
 }
 
+// These ops cost less than the passes that would widen and narrow float16, so one loop does it all.
+HWY_INLINE Floats cheaply(kernels::Add /*op*/, Floats a, Floats b) { return a + b; }
+HWY_INLINE Floats cheaply(kernels::Subtract /*op*/, Floats a, Floats b) { return a - b; }
+HWY_INLINE Floats cheaply(kernels::Multiply /*op*/, Floats a, Floats b) { return a * b; }
+
+template <class Op>
+HWY_FLATTEN void rowOfHalves(std::byte* out, const std::byte* const* inputs, std::int64_t count) {
+  const hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> halves;
+  const auto* const a = reinterpret_cast<const hwy::float16_t*>(inputs[0]);
+  const auto* const b = reinterpret_cast<const hwy::float16_t*>(inputs[1]);
+  const auto step = [&](std::size_t i, std::size_t lanes) HWY_ATTR {
+    const auto load = [&](const hwy::float16_t* x) HWY_ATTR {
+      prefetchAhead(x + i, 1);
+      return hn::PromoteTo(kFloats, hn::LoadN(halves, x + i, lanes));
+    };
+    const auto result = hn::DemoteTo(halves, cheaply(Op{}, load(a), load(b)));
+    hn::StoreN(result, halves, reinterpret_cast<hwy::float16_t*>(out) + i, lanes);
+  };
+  constexpr std::size_t kLanes = hn::MaxLanes(kFloats);
+  const auto end = static_cast<std::size_t>(count);
+  std::size_t i = 0;
+  for (; i + kLanes <= end; i += kLanes) step(i, kLanes);
+  if (i < end) step(i, end - i);
+}
+
+template <class Op>
+bool elementwiseOfHalves(Context& context, Tensor& out, std::span<const Operand> inputs) {
+  const auto isHalf = [](const Operand& x) { return !x.isTensor() || x.tensor().dtype() == DType::Float16; };
+  if (!std::ranges::all_of(inputs, isHalf)) return elementwise<Op, float>(context, out, inputs);
+  map({rowOfHalves<Op>, DType::Float16, DType::Float16}, out, inputs);
+  return true;
+}
+
 [[maybe_unused]] void registerKernels() {
   kernels::registerEach<kernels::ElementwiseOps>(kName, []<class Op, class T>() {
     using C = kernels::Compute<T>;
     rowFunctions()[{Op::name, kDTypeOf<C>}] = rowFunction<Op, C>(std::make_index_sequence<Op::kArity>());
-    return elementwise<Op, C>;
+    constexpr bool kIsCheap = requires(Floats x) { cheaply(Op{}, x, x); };
+    if constexpr (kHasHalfInstructions && kIsCheap && std::is_same_v<T, Float16>) {
+      return elementwiseOfHalves<Op>;
+    } else {
+      return elementwise<Op, C>;
+    }
   });
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "conformance/op_list.hpp"
 #include "support/verdicts.hpp"
@@ -68,6 +69,21 @@ TEST_CASE("large operands broadcast along any axis, and mix dtypes", "[elementwi
     expectOp(op, sample(right, Int8), a, Arrangement::Contiguous);
     expectOp(op, a.slice(-1, {.stop = -3}), make(3, dtype), Arrangement::Transposed);
   }
+}
+
+TEST_CASE("float16 sums, differences and products round once, for every value", "[elementwise]") {
+  const OpUnderTest blame("add");
+  std::vector<std::uint16_t> bits(1 << 16);
+  std::iota(bits.begin(), bits.end(), 0);
+  Tensor all({1 << 16}, Float16, device());
+  all.copyCast(bits.data(), Float16, all.size());
+  const Tensor a = all.slice(0, {.start = GENERATE(1, 1031)});
+  const Tensor b = all.slice(0, {.stop = a.size()});
+  const Tensor wideA = onReference(a).to(Float64);
+  const Tensor wideB = onReference(b).to(Float64);
+  expectClose(a + b, (wideA + wideB).to(Float16), 0);
+  expectClose(a - b, (wideA - wideB).to(Float16), 0);
+  expectClose(a * b, (wideA * wideB).to(Float16), 0);
 }
 
 TEST_CASE("operators take scalars on either side, and work in place without allocating", "[elementwise]") {

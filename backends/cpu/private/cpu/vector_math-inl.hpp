@@ -24,6 +24,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr hn::ScalableTag<float> kFloats;
 using Floats = hn::Vec<hn::ScalableTag<float>>;
 
+/// Whether the processor converts between float16 and float32, as the scalar rule does.
+inline constexpr bool kHasHalfInstructions = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+
 HWY_INLINE Floats splat(double x) { return hn::Set(kFloats, static_cast<float>(x)); }
 
 /// The highest power's coefficient comes first.
