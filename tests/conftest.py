@@ -10,6 +10,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[1]
 # A bundle is laid out as a build folder is.
 BUILD = Path(os.environ.get("TENON_BUILD") or (ROOT / "build" if (ROOT / "dev").exists() else ROOT))
+CUDA_MODULE = BUILD / "tenon-backends" / "libtenon-backend-cuda.so"
 sys.path.insert(0, str(BUILD / "bindings" / "python"))
 
 
@@ -47,15 +48,16 @@ def device(request, monkeypatch):
 
 @pytest.fixture(scope="session")
 def cuda_module():
-    if not (BUILD / "tenon-backends" / "libtenon-backend-cuda.so").exists():
+    if not CUDA_MODULE.exists():
         pytest.skip("the CUDA module is not built; `./dev build` builds it where there is nvcc")
 
 
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
-    """An installation of what is built. `./dev install` would build the CUDA module first, which takes minutes."""
+    """An installation of what is built. `./dev install` would first build a missing CUDA module, for minutes."""
     folder = tmp_path_factory.mktemp("installation")
-    succeed(sys.executable, ROOT / "tools" / "package.py", "install", folder / "first")
+    installer = [ROOT / "dev"] if CUDA_MODULE.exists() else [sys.executable, ROOT / "tools" / "package.py"]
+    succeed(*installer, "install", folder / "first")
     return (folder / "first").rename(folder / "moved")
 
 
