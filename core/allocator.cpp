@@ -128,7 +128,7 @@ Block* Allocator::takeNewSegment(const Request& request) {
 
 bool Allocator::exceedsBudget(std::int64_t moreBytes) const noexcept {
   const std::int64_t peak = std::max(stats_.peakInUse, stats_.inUse + moreBytes);
-  return reserved() + moreBytes > peak + peak / 8 + kBudgetSlack;
+  return reserved() + moreBytes > peak + (peak - std::min(settledBytes_, stats_.inUse)) / 8 + kBudgetSlack;
 }
 
 Block* Allocator::handOut(Block* block, StreamState* stream) noexcept {
@@ -182,6 +182,11 @@ MemoryStats Allocator::stats() const {
 void Allocator::resetPeak() {
   const std::scoped_lock lock(mutex_);
   stats_.peakInUse = stats_.inUse;
+}
+
+void Allocator::noteSettled() noexcept {
+  const std::scoped_lock lock(mutex_);
+  settledBytes_ = stats_.inUse;
 }
 
 void Allocator::setLimit(std::optional<std::int64_t> bytes) {

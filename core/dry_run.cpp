@@ -35,12 +35,10 @@ std::optional<std::int64_t> detail::dryRun(Device device, SavedCall& call) {
   // No process has these addresses, so a kernel that runs all the same faults at once, and corrupts nothing.
   constexpr std::size_t kNowhere = std::size_t{1} << 61;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const ScratchScope memory(device, {reinterpret_cast<std::byte*>(kNowhere), SIZE_MAX / 2 - kNowhere});
+  const ScratchScope memory(device, {reinterpret_cast<std::byte*>(kNowhere), kNowhere});
   const DryRunScope scope;
-  backend::Context context(device, call.uses);
-  const std::int64_t operandBytes = memory.wanted();
-  if (!call.run(context)) return std::nullopt;
-  return memory.wanted() - operandBytes;
+  backend::Context context(device, {});
+  return call.run(context) ? std::optional(memory.wanted()) : std::nullopt;
 }
 
 }  // namespace tenon

@@ -1,5 +1,6 @@
 #include <malloc.h>
 
+#include <tenon/backend/cache.hpp>
 #include <tenon/memory.hpp>
 
 #include "core/device_state.hpp"
@@ -10,13 +11,18 @@ namespace tenon {
 
 MemoryStats memoryStats(Device device, MemoryKind kind) { return detail::stateOf(device).allocator(kind).stats(); }
 
+void backend::releaseFreeBlocks(Device device) noexcept {
+  for (const MemoryKind kind : {MemoryKind::Device, MemoryKind::Pinned})
+    detail::stateOf(device).allocator(kind).releaseCache();
+  detail::stateOf(device).memory.noteSettled();
+  if (device.isHost()) malloc_trim(0);  // Or the heap would keep it.
+}
+
 void releaseCachedMemory(Device device) {
   detail::evictCaches(detail::stateOf(device));
-  for (const MemoryKind kind : {MemoryKind::Device, MemoryKind::Pinned}) {
-    detail::stateOf(device).allocator(kind).releaseCache();
+  backend::releaseFreeBlocks(device);
+  for (const MemoryKind kind : {MemoryKind::Device, MemoryKind::Pinned})
     detail::stateOf(device).allocator(kind).resetPeak();
-  }
-  if (device.isHost()) malloc_trim(0);  // Or the heap would keep it.
 }
 
 void setMemoryLimit(Device device, std::optional<std::int64_t> bytes, MemoryKind kind) {

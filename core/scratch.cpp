@@ -30,4 +30,7 @@ std::byte* ScratchScope::take(const Allocator& allocator, std::int64_t bytes) no
   return scope->wanted_ <= std::ssize(scope->memory_) ? scope->memory_.data() + start : nullptr;
 }
 
+ScratchPause::ScratchPause() noexcept : paused_(std::exchange(innermost, nullptr)) {}
+ScratchPause::~ScratchPause() { innermost = paused_; }
+
 }  // namespace tenon::detail

@@ -12,6 +12,7 @@
 
 #include <tenon/backend/address_space.hpp>
 #include <tenon/backend/parallel.hpp>
+#include <tenon/backend/run_scope.hpp>
 #include <tenon/threads.hpp>
 
 #include "core/cpu_quota.hpp"
@@ -62,7 +63,8 @@ int defaultThreadCount() { return 1; }
 
 int threadCount() noexcept {
   if (int unset = 0; threadSetting == unset) threadSetting.compare_exchange_strong(unset, defaultThreadCount());
-  return threadSetting;
+  const int forThisRun = backend::runSettings().threads;
+  return forThisRun > 0 ? forThisRun : threadSetting.load();
 }
 
 void setThreadCount(int count) {

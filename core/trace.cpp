@@ -10,6 +10,7 @@
 #include <mutex>
 #include <system_error>
 
+#include <tenon/backend/label.hpp>
 #include <tenon/backend/mutex.hpp>
 
 #include "core/fail.hpp"
@@ -59,15 +60,19 @@ class TraceFile {
       for (const std::string& item : items) text += (text.empty() ? "" : ", ") + jsonString(item);
       return text;
     };
+    const backend::Label* const label = backend::currentLabel();
+    const std::string node = label == nullptr ? ""
+                                              : fmt::format(R"(, "node": {}, "operator": {})", jsonString(label->node),
+                                                            jsonString(label->op));
     const std::scoped_lock lock(mutex_);
     if (!file_.is_open()) return;
     append(
         fmt::format(",\n"
                     R"({{"name": {}, "ph": "X", "pid": 1, "tid": {}, "ts": {:.3f}, "dur": {:.3f}, "args": )"
-                    R"({{"device": "{}", "kernel": "{}", "dtype": "{}", "inputs": [{}], "outputs": [{}]}}}})",
+                    R"({{"device": "{}", "kernel": "{}", "dtype": "{}", "inputs": [{}], "outputs": [{}]{}}}}})",
                     jsonString(record.op), syscall(SYS_gettid), Microseconds(start - origin_).count(),
                     Microseconds(end - start).count(), record.device, record.kernel, record.dtype, list(record.inputs),
-                    list(record.outputs)));
+                    list(record.outputs), node));
   }
 
  private:

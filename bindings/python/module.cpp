@@ -16,6 +16,7 @@ PyObject* exceptionFor(ErrorCode code) {
     case ErrorCode::OutOfMemory: return PyExc_MemoryError;
     case ErrorCode::File: return PyExc_OSError;
     case ErrorCode::Unsupported: return PyExc_NotImplementedError;
+    case ErrorCode::Cancelled: return PyExc_InterruptedError;
     case ErrorCode::Device:
     case ErrorCode::Backend: break;
   }

@@ -18,6 +18,7 @@ enum class ErrorCode {
   File = 7,
   Unsupported = 8,
   Backend = 9,
+  Cancelled = 10,
 };
 
 /// Every failure in Tenon. The operands and the runtime are still usable after one.
@@ -46,5 +47,6 @@ using OutOfMemoryError = ErrorOf<ErrorCode::OutOfMemory>;  ///< The device, or t
 using FileError = ErrorOf<ErrorCode::File>;                ///< A file that is unreadable, malformed or incomplete.
 using UnsupportedError = ErrorOf<ErrorCode::Unsupported>;  ///< Meaningful, but not in this backend or build.
 using BackendError = ErrorOf<ErrorCode::Backend>;          ///< A failure in a library under a backend.
+using CancelledError = ErrorOf<ErrorCode::Cancelled>;      ///< A run that the application has stopped.
 
 }  // namespace tenon

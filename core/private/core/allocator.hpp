@@ -38,6 +38,8 @@ class Allocator {
   /// Gives back every segment that is wholly free.
   void releaseCache() noexcept;
   void resetPeak();
+  /// What is in use now, such as a model's weights, is there to stay, and earns the cache no share of the budget.
+  void noteSettled() noexcept;
   void setLimit(std::optional<std::int64_t> bytes);
 
   void lockForFork() noexcept { mutex_.lock(); }
@@ -66,6 +68,7 @@ class Allocator {
   std::int64_t limit_ = kNoLimit;
   std::optional<std::int64_t> deviceBytes_;  // It and the limit change under both locks.
   MemoryStats stats_;
+  std::int64_t settledBytes_ = 0;
   FreeLists free_;
 };
 

@@ -36,4 +36,16 @@ class ScratchScope {
   ScratchScope* outer_;
 };
 
+/// While it lives, this thread is in no ScratchScope.
+class ScratchPause {
+ public:
+  ScratchPause() noexcept;
+  ~ScratchPause();
+  ScratchPause(const ScratchPause&) = delete;
+  ScratchPause& operator=(const ScratchPause&) = delete;
+
+ private:
+  ScratchScope* paused_;
+};
+
 }  // namespace tenon::detail

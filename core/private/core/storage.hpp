@@ -56,6 +56,7 @@ class Storage {
   void makeReadOnly() noexcept { readOnly_ = true; }
 
   std::shared_ptr<backend::Cache<const Tensor>> packedLayouts;  ///< Null unless the storage is frozen.
+  std::uint32_t bufferIndex = 0;                                ///< Its place in a recording, if it is a placeholder.
 
  private:
   void allocate(StreamState* stream, bool isShared);

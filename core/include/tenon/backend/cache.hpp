@@ -30,6 +30,9 @@ struct CacheOptions {
   bool yields = true;
 };
 
+/// Gives the device's free blocks back to the system. Unlike `releaseCachedMemory`, it evicts nothing.
+TENON_API void releaseFreeBlocks(Device device) noexcept;
+
 /// A value for a Cache, with the memory that it holds.
 template <class T>
 struct Sized {
