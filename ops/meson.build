@@ -17,6 +17,7 @@ library_parts += static_library(
   'index.cpp',
   'matmul.cpp',
   'normalize.cpp',
+  'packed.cpp',
   'promotion.cpp',
   'random.cpp',
   'reduce.cpp',

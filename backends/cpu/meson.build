@@ -19,7 +19,10 @@ if highway_dep.found()
     'fusion/fused.cpp',
     'kernels/channel_norm.cpp',
     'kernels/index.cpp',
+    'kernels/matmul_float32.cpp',
+    'kernels/packed.cpp',
     'kernels/sort.cpp',
+    'primitives/gemm.cpp',
     'primitives/map.cpp',
     'primitives/tiles.cpp',
     'targets.cpp',
@@ -33,6 +36,8 @@ if highway_dep.found()
     'kernels/resample.cpp',
     'kernels/matmul.cpp',
     'kernels/rnn.cpp',
+    'primitives/gemm_tile.cpp',
+    'kernels/matmul_few_rows.cpp',
   ]
   cpu_deps += highway_dep
   # Vector code is compiled for AVX-512, AVX2 and the baseline.
@@ -41,8 +46,8 @@ else
   cpu_sources += 'untuned.cpp'
 endif
 if has_onednn
-  cpu_sources += ['vendor/onednn.cpp', 'kernels/conv.cpp', 'vendor/onednn_matmul.cpp', 'vendor/onednn_cache.cpp']
-  vector_sources += 'kernels/matmul_few_rows.cpp'
+  cpu_sources += ['vendor/onednn.cpp', 'kernels/conv.cpp', 'vendor/onednn_matmul.cpp']
+  vector_sources += 'kernels/conv_depthwise.cpp'
   cpu_deps += [onednn_dep, openmp_dep]
   cpu_args += '-DTENON_HAS_ONEDNN'
 endif

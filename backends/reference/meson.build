@@ -7,6 +7,7 @@ library_parts += static_library(
   'kernels/index.cpp',
   'kernels/matmul.cpp',
   'kernels/normalize.cpp',
+  'kernels/packed.cpp',
   'kernels/random.cpp',
   'kernels/reduce.cpp',
   'kernels/resample.cpp',

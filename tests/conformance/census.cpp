@@ -90,7 +90,8 @@ TEST_CASE("every op runs in each of its dtypes", "[census][conv]") {
 }
 
 TEST_CASE("the census has every kernel of the reference", "[census]") {
-  const std::set<std::string> notOps{"backend", "hostCopy", "packRnn", "tensor"};
+  // The packed ones stand in for other ops, on a backend that asks for that.
+  const std::set<std::string> notOps{"backend", "hostCopy", "packRnn", "packedConv", "packedLinear", "tensor"};
   const std::vector<Op> ops = allOps();
   for (const auto& entry : registry::committedEntries()) {
     if (entry.backend != std::string("reference") || notOps.contains(entry.slot)) continue;

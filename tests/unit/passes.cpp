@@ -41,7 +41,7 @@ TEST_CASE("work whose result is never used is dropped") {
 TEST_CASE("a bias, a residual and an activation are folded as far as the kernel takes them") {
   const auto layer = [](T a, T b) { return relu(matmul(a, b) + b[0] + a); };
   CHECK(replayed("reference", layer) == Names{"linear"});
-  CHECK(replayed("cpu", layer) == Names{"linear", "relu"});
+  CHECK(replayed("cpu", layer) == Names{"linear"});
   CHECK(replayed("mock", layer) == Names{"matmul", "add", "add", "relu"});
   CHECK(replayed("reference", [](T a, T b) {
           return silu(conv(a.unsqueeze(0), b.unsqueeze(2)) + b[0].unsqueeze(1) + a);

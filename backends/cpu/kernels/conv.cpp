@@ -1,5 +1,6 @@
 #include <tenon/kernels/conv.hpp>
 
+#include "kernels/conv_depthwise.hpp"
 #include "kernels/matmul_few_rows.hpp"
 #include "vendor/onednn.hpp"
 
@@ -52,6 +53,7 @@ bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, 
           std::int64_t groups, const kernels::Epilogue& epilogue) {
   const auto& [bias, activation, residual] = epilogue;
   if (!Transposed && groups == 1 && convolveFewPlaces(out, x, weight, windows, epilogue)) return true;
+  if (!Transposed && convolveDepthwise(context, out, x, weight, windows, epilogue)) return true;
   if (!onednn::fuses(activation) || (residual && !liesChannelsLast(out))) return false;
   backend::CacheKey key{static_cast<std::int64_t>(dnnl::primitive::kind::convolution), Transposed, groups};
   onednn::extend(key, epilogue);

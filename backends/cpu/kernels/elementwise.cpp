@@ -21,10 +21,13 @@ HWY_FLATTEN void row(std::byte* out, const std::byte* const* inputs, std::int64_
   const std::array<const T*, Op::kArity> x{reinterpret_cast<const T*>(inputs[I])...};
   if constexpr (std::is_same_v<T, float> && requires { vectorised(Op{}, splat(I)...); }) {
     constexpr std::size_t kLanes = hn::MaxLanes(kFloats);
-    for (std::size_t i = 0, end = static_cast<std::size_t>(count); i < end; i += kLanes) {
-      const Floats result = vectorised(Op{}, hn::LoadNOr(splat(1), kFloats, x[I] + i, end - i)...);
-      hn::StoreN(result, kFloats, reinterpret_cast<float*>(out) + i, end - i);
-    }
+    auto* const results = reinterpret_cast<float*>(out);
+    const auto end = static_cast<std::size_t>(count);
+    std::size_t i = 0;
+    for (; i + kLanes <= end; i += kLanes)
+      hn::StoreU(vectorised(Op{}, hn::LoadU(kFloats, x[I] + i)...), kFloats, results + i);
+    if (i < end)
+      hn::StoreN(vectorised(Op{}, hn::LoadNOr(splat(1), kFloats, x[I] + i, end - i)...), kFloats, results + i, end - i);
   } else {
     using Result = std::conditional_t<std::is_same_v<kernels::ResultOf<Op, T>, Bool>, std::uint8_t, T>;
     HWY_PRAGMA(GCC ivdep)

@@ -1,6 +1,7 @@
 #include <tenon/kernels/matmul.hpp>
 
 #include "backend.hpp"
+#include "kernels/matmul_float32.hpp"
 #include "primitives/tiles.hpp"
 #include "vendor/onednn_matmul.hpp"
 
@@ -16,7 +17,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// The products that oneDNN does not take: float64, integers, and whatever else it lacks on this machine.
+/// Products of float64 and of integers, and those of 16-bit floats that oneDNN lacks on this machine.
 template <class T>
 struct BlockedMatmul {
   static constexpr hn::ScalableTag<T> d{};
@@ -80,6 +81,7 @@ struct BlockedMatmul {
   }
 
   static bool run(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
+    if (out.dtype() == DType::Float32) return multiplyFloat32(context, out, a, b, {});
 #ifdef TENON_HAS_ONEDNN
     if (multiplyByOneDnn(context, out, a, b)) return true;
 #endif

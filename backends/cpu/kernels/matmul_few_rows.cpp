@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include <tenon/kernels/activation_ops.hpp>
+#include <tenon/backend/parallel.hpp>
+#include <tenon/kernels/elementwise.hpp>
 
 #include "backend.hpp"
 #include "primitives/map.hpp"
@@ -20,7 +21,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr std::int64_t kMaxRows = 4;
-constexpr std::int64_t kMaxWeights = 1 << 18;
+constexpr std::int64_t kWeightsAThread = 1 << 17;
 constexpr std::int64_t kMaxWindow = 2048;
 
 /// Rows of adjacent values.
@@ -109,20 +110,29 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 namespace {
 
-bool suits(const Tensor& weights, std::int64_t rows) {
-  return weights.dtype() == DType::Float32 && rows <= kMaxRows && weights.size() <= kMaxWeights;
-}
+bool suits(const Tensor& weights, std::int64_t rows) { return weights.dtype() == DType::Float32 && rows <= kMaxRows; }
 
 /// The outputs are along `axis` of `out`, and the rows along the other of its last two.
 void run(Tensor& out, int axis, Rows x, Rows weights, std::int64_t depth, const kernels::Epilogue& epilogue) {
-  const auto address = [](const std::optional<Tensor>& term) { return term ? backend::data<float>(*term) : nullptr; };
-  multipliers.at(x.count - 1)({x, weights, depth, backend::data<float>(out), out.strides()[3 - axis],
-                               out.strides()[axis], address(epilogue.bias), address(epilogue.residual),
-                               epilogue.activation == Activation::Relu});
-  if (epilogue.activation <= Activation::Relu) return;
-  const std::byte* const sums = backend::data(out);
-  const std::string_view op = kernels::kActivationOps.at(static_cast<std::size_t>(epilogue.activation));
-  rowFunctions().at({op, DType::Float32}).apply(backend::data(out), &sums, out.size());
+  const auto address = [](const std::optional<Tensor>& term, std::int64_t offset) {
+    return term ? backend::data<float>(*term) + offset : nullptr;
+  };
+  const std::int64_t step = out.strides()[axis];
+  backend::parallelFor(
+      weights.count, backend::ceilDiv(kWeightsAThread + 1, depth), [&](std::int64_t begin, std::int64_t end) {
+        multipliers.at(x.count - 1)({x,
+                                     {weights.data + begin * weights.stride, end - begin, weights.stride},
+                                     depth,
+                                     backend::data<float>(out) + begin * step,
+                                     out.strides()[3 - axis],
+                                     step,
+                                     address(epilogue.bias, begin),
+                                     address(epilogue.residual, begin * step),
+                                     epilogue.activation == Activation::Relu});
+      });
+  std::byte* const sums = backend::data(out);
+  if (const RowFunction* const activate = laterActivation(epilogue.activation))
+    activate->apply(sums, &sums, out.size());
 }
 
 }  // namespace

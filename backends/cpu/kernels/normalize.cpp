@@ -118,7 +118,12 @@ HWY_FLATTEN void softmaxRow(const Row<T> row) {
   const double sum = row.sum([&](std::size_t i, auto count) HWY_ATTR {
     row.prefetch(i);
     const auto shifted = row.load(row.x + i, count) - max;
-    const auto power = keepingNan(shifted, hn::Exp(d, shifted));
+    auto power = shifted;
+    if constexpr (std::is_same_v<T, float>) {
+      power = expOfNonPositive(shifted);
+    } else {
+      power = keepingNan(shifted, hn::Exp(d, shifted));
+    }
     row.store(Logarithm ? shifted : power, row.y + i, count);
     return power;
   });

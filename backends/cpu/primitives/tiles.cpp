@@ -62,24 +62,24 @@ void transposeElements(const Plane& to, const Plane& from, Tile tile) {
   moveElements<T>(to.at(squares.rows * toStep), from.at(squares.rows), {tile.rows - squares.rows, tile.columns});
 }
 
-void move(const Plane& to, const Plane& from, Tile tile) {
+}  // namespace
+
+void copyTile(const Plane& to, const Plane& from, Tile tile) {
   backend::visitBits(to.dtype, [&]<class T>(T) {
     const bool transposes = to.stride == 1 && from.rowStride == 1 && std::abs(from.stride) > 1;
     transposes ? transposeElements<T>(to, from, tile) : moveElements<T>(to, from, tile);
   });
 }
 
-}  // namespace
-
 const std::byte* readTile(const Plane& from, Tile tile, DType dtype, std::byte* buffer) {
   if (from.isDense(tile)) {
     if (from.dtype == dtype) return from.data;
     converters().cast(buffer, dtype, from.data, from.dtype, tile.size());
   } else if (from.dtype == dtype) {
-    move({buffer, dtype, tile.columns}, from, tile);
+    copyTile({buffer, dtype, tile.columns}, from, tile);
   } else {
     TileBuffer<kTransposedTileSize> gathered;
-    move({gathered.data(), from.dtype, tile.columns}, from, tile);
+    copyTile({gathered.data(), from.dtype, tile.columns}, from, tile);
     converters().cast(buffer, dtype, gathered.data(), from.dtype, tile.size());
   }
   return buffer;
@@ -94,7 +94,7 @@ void writeTile(const Plane& to, Tile tile, DType dtype, const std::byte* values,
   }
   if (to.isDense(tile)) tile = {1, tile.size()};
   const Plane dense{const_cast<std::byte*>(values), to.dtype, tile.columns};
-  if (!bypassesCache || to.stride != 1) return move(to, dense, tile);
+  if (!bypassesCache || to.stride != 1) return copyTile(to, dense, tile);
   for (std::int64_t row = 0, item = itemSize(to.dtype); row < tile.rows; ++row) {
     converters().stream(to.data + row * to.rowStride * item, values + row * tile.columns * item, tile.columns * item);
   }

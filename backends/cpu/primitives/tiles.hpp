@@ -48,6 +48,9 @@ struct Plane {
   }
 };
 
+/// Between planes of one dtype. The tile may have any size.
+void copyTile(const Plane& to, const Plane& from, Tile tile);
+
 /// The tile as adjacent values of `dtype`: where it lies if it has that form, and otherwise in `buffer`.
 [[nodiscard]] const std::byte* readTile(const Plane& from, Tile tile, DType dtype, std::byte* buffer);
 

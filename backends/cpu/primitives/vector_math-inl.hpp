@@ -62,6 +62,20 @@ HWY_INLINE V flushed(V x) {
   return hn::IfThenZeroElse(x < hn::Set(hn::DFromV<V>(), kernels::kLeastNormal<hn::TFromV<V>>), x);
 }
 
+/// `exp` of values that are not positive, in half the instructions of the general one. A subnormal result is 0. It is
+/// `2^n * exp(r)`, where `|r| <= ln(2) / 2`, and the series is cut where its remainder is below 6e-9.
+HWY_INLINE Floats expOfNonPositive(Floats x) {
+  constexpr double kLn2High = 0.693359375;  // Its products with n are exact.
+  const hn::RebindToSigned<hn::ScalableTag<float>> integers;
+  const Floats shift = splat(0x1.8p23 + 127);  // Adding it rounds to an integer, and leaves n + 127 in the low bits.
+  const Floats shifted = hn::MulAdd(x, splat(std::numbers::log2e), shift);
+  const Floats n = shifted - shift;
+  const Floats r = hn::NegMulAdd(n, splat(std::numbers::ln2 - kLn2High), hn::NegMulAdd(n, splat(kLn2High), x));
+  const Floats series = polynomial(r, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1.0, 1.0);
+  const Floats power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
+  return hn::IfThenZeroElse(x < splat(-126 * std::numbers::ln2), series * power);
+}
+
 /// The gate is not negative.
 HWY_INLINE Floats gated(Floats x, Floats gate) {
   return hn::CopySignToAbs(flushed(hn::IfThenZeroElse(gate == splat(0), hn::Abs(x * gate))), x);
@@ -137,7 +151,7 @@ HWY_INLINE Floats erfcOfMagnitude(Floats x) {
   const Floats t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.5), splat(1));
   const Floats fit = polynomial(t, 0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807, -0.18628806,
                                 0.09678418, 0.37409196, 1.00002368, -1.26551223);
-  return t * hn::Exp(kFloats, hn::NegMulAdd(x, x, fit));
+  return t * expOfNonPositive(hn::NegMulAdd(x, x, fit));
 }
 
 HWY_INLINE Floats vectorised(kernels::Erf /*op*/, Floats x) {
