@@ -39,12 +39,12 @@ Branches splitIntoBranches(const Recording& recording, std::size_t count) {
   for (std::size_t i = 0; i < recording.steps.size(); ++i) {
     const backend::Uses& uses = recording.steps[i].uses();
     VectorClock clock{};
-    for (const auto [tensor, writes] : uses) clock.join((writes ? used : written)[recording.indexOf(*tensor)]);
+    for (const auto [tensor, writes] : uses) clock.join((writes ? used : written)[Recording::indexOf(*tensor)]);
     const std::size_t branch = branchFor(clock, ends, count);
     if (ends[branch] > 0) clock.join(result.done[ends[branch] - 1]);
 
     std::vector<std::size_t>& after = result.after.emplace_back();
-    for (const std::size_t end : clock) {
+    for (const std::size_t end : std::span(clock).first(count > 1 ? count : 0)) {
       const auto impliesIt = [&](std::size_t other) {
         return other > end && result.done[other - 1].covers(result.done[end - 1]);
       };
@@ -54,8 +54,8 @@ Branches splitIntoBranches(const Recording& recording, std::size_t count) {
     result.branch.push_back(branch);
     result.done.push_back(clock);
     for (const auto [tensor, writes] : uses) {
-      used[recording.indexOf(*tensor)].join(clock);
-      if (writes) written[recording.indexOf(*tensor)] = clock;
+      used[Recording::indexOf(*tensor)].join(clock);
+      if (writes) written[Recording::indexOf(*tensor)] = clock;
     }
   }
   return result;

@@ -2,17 +2,13 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
-#include "core/recorder.hpp"
-#include "core/scratch.hpp"
-#include "core/storage.hpp"
-#include "core/watchers.hpp"
-#include "graph/recorded_function.hpp"
+#include "graph/execution_plan.hpp"
 
 namespace tenon {
 namespace {
 
+using graph::ExecutionPlan;
 using graph::kCompile;
-using graph::RecordedFunction;
 
 void requireOutputs(std::span<const Tensor> outputs, std::span<const Tensor> results) {
   if (outputs.size() != results.size())
@@ -44,42 +40,34 @@ void describe(std::span<const Tensor> inputs, InputsKey& key) {
 
 class CompiledFunction::Recordings {
  public:
-  // They hold little, and the function would run again for one that had gone. Their replays' memory does yield.
+  // They hold little, and the function would run again for one that had gone. The arenas' memory does yield.
   Recordings(Function function, std::size_t capacity)
-      : function_(std::move(function)), recorded_({.maxEntries = capacity, .yields = false}) {}
+      : function_(std::move(function)), plans_({.maxEntries = capacity, .yields = false}) {}
 
-  /// Calls `replay(recorded)` or, if the function's own ops have to run, gives their results.
+  /// Calls `replay(plan)` or, if the function's own ops have to run, gives their results.
   template <class Replay>
   std::optional<std::vector<Tensor>> call(std::span<const Tensor> inputs, const Replay& replay) {
-    const bool isNested = detail::Recorder::current() != nullptr || detail::ScratchScope::isOpen();
-    if (isNested || detail::isOn(detail::kCheck)) return runEagerly(inputs);
+    if (graph::mustRunEagerly()) return graph::runEagerly(function_, inputs);
     InputsKey buffer;
     describe(inputs, buffer);
     const std::span key(buffer.data(), buffer.size());
-    if (const auto known = recorded_.find(key)) {
-      if (!known->plan.suits(inputs)) return runEagerly(inputs);
+    if (const auto known = plans_.find(key)) {
+      if (!known->suits(inputs)) return graph::runEagerly(function_, inputs);
       replay(*known);
       return std::nullopt;
     }
-    graph::FirstCall first = graph::record(function_, inputs);
-    const auto fresh = std::make_shared<const RecordedFunction>(std::move(first.recording));
+    graph::FirstCall first = graph::record(function_, inputs, graph::Effects::Any);
+    const auto fresh = std::make_shared<ExecutionPlan>(std::move(first.recording), graph::PlanOptions());
     if (!first.results) replay(*fresh);
-    recorded_.insert(fresh->plan.recording.device, key, {fresh, 0});
+    plans_.insert(fresh->recording.device, key, {fresh, 0});
     return std::move(first.results);
   }
 
- private:
-  [[nodiscard]] std::vector<Tensor> runEagerly(std::span<const Tensor> inputs) const {
-    std::vector<Tensor> results = function_(inputs);
-    for (Tensor& result : results) {
-      if (!detail::isSoleView(result) || result.impl().storage().isOutside() || !graph::fillsStorage(result))
-        result = result.clone();
-    }
-    return results;
-  }
+  graph::Arenas arenas;
 
+ private:
   Function function_;
-  backend::Cache<const RecordedFunction> recorded_;
+  backend::Cache<ExecutionPlan> plans_;
 };
 
 CompiledFunction::CompiledFunction(Function function, const CompileOptions& options) {
@@ -90,19 +78,18 @@ CompiledFunction::CompiledFunction(Function function, const CompileOptions& opti
 
 std::vector<Tensor> CompiledFunction::operator()(std::span<const Tensor> inputs) const {
   std::vector<Tensor> results;
-  auto eager = recordings_->call(inputs, [&](const RecordedFunction& recorded) {
-    results.reserve(recorded.plan.recording.results.size());
-    for (const Tensor& placeholder : recorded.plan.recording.results)
-      results.push_back(graph::storageLike(placeholder).withLayout(placeholder.layout()));
-    recorded.replay(results, inputs, /*fresh=*/true);
+  auto eager = recordings_->call(inputs, [&](ExecutionPlan& plan) {
+    results.resize(plan.recording.results.size());
+    plan.run(recordings_->arenas, inputs, results);
   });
   return std::move(eager ? *eager : results);
 }
 
 void CompiledFunction::into(std::span<const Tensor> inputs, std::span<const Tensor> outputs) const {
-  const auto eager = recordings_->call(inputs, [&](const RecordedFunction& recorded) {
-    requireOutputs(outputs, recorded.plan.recording.results);
-    recorded.replay(outputs, inputs, /*fresh=*/false);
+  const auto eager = recordings_->call(inputs, [&](ExecutionPlan& plan) {
+    requireOutputs(outputs, plan.recording.results);
+    // Each is defined, so none is assigned to.
+    plan.run(recordings_->arenas, inputs, {const_cast<Tensor*>(outputs.data()), outputs.size()});
   });
   if (!eager) return;
   requireOutputs(outputs, *eager);

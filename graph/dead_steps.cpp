@@ -13,13 +13,13 @@ void dropDeadSteps(Recording& recording) {
     bool matters = step.isDraw;  // It moves its generator on.
     for (const auto& use : step.uses()) {
       writes |= use.writes;
-      matters |= use.writes && isLive[recording.indexOf(*use.tensor)];
+      matters |= use.writes && isLive[Recording::indexOf(*use.tensor)];
     }
     if (writes && !matters) {  // An application's op that writes no tensor is there for some other effect.
       step.call.reset();
       continue;
     }
-    for (const auto& use : step.uses()) isLive[recording.indexOf(*use.tensor)] = true;
+    for (const auto& use : step.uses()) isLive[Recording::indexOf(*use.tensor)] = true;
   }
   std::erase_if(recording.steps, [](const Step& step) { return !step.call; });
 }

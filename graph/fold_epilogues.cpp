@@ -5,6 +5,7 @@
 #include <tenon/kernels/activation_ops.hpp>
 #include <tenon/kernels/conv.hpp>
 #include <tenon/kernels/matmul.hpp>
+#include <tenon/kernels/packed.hpp>
 
 #include "core/dry_run.hpp"
 #include "graph/passes.hpp"
@@ -35,9 +36,11 @@ std::optional<Producer> asProduct(const Step& step) {
   const auto* const arguments = step.argumentsOf<Slot>();
   if (arguments == nullptr) return std::nullopt;
   Epilogue epilogue;
-  if constexpr (std::is_same_v<Slot, kernels::Linear>) epilogue = std::get<Epilogue>(*arguments);
+  constexpr bool kIsPlain = std::is_same_v<Slot, kernels::Matmul>;
+  if constexpr (!kIsPlain) epilogue = std::get<Epilogue>(*arguments);
+  using Longer = std::conditional_t<kIsPlain, kernels::Linear, Slot>;
   return Producer{epilogue, 2, [=](Tensor out, const Epilogue& longer) {
-                    return makeStep<kernels::Linear>(out, std::get<1>(*arguments), std::get<2>(*arguments), longer);
+                    return makeStep<Longer>(out, std::get<1>(*arguments), std::get<2>(*arguments), longer);
                   }};
 }
 
@@ -52,8 +55,9 @@ std::optional<Producer> asConvolution(const Step& step) {
 }
 
 std::optional<Producer> asProducer(const Step& step) {
-  for (const auto as : {asProduct<kernels::Matmul>, asProduct<kernels::Linear>, asConvolution<kernels::Conv>,
-                        asConvolution<kernels::ConvTranspose>}) {
+  for (const auto as :
+       {asProduct<kernels::Matmul>, asProduct<kernels::Linear>, asProduct<kernels::PackedLinear>,
+        asConvolution<kernels::Conv>, asConvolution<kernels::PackedConv>, asConvolution<kernels::ConvTranspose>}) {
     if (auto producer = as(step)) return producer;
   }
   return std::nullopt;
@@ -131,7 +135,7 @@ class EpilogueFusion {
     const auto producer = asProducer(steps_[index]);
     if (!producer) return;
     const Tensor& sums = steps_[index].out();
-    const std::vector<std::size_t>& users = users_[recording_.indexOf(sums)];
+    const IndexLists::List& users = users_[Recording::indexOf(sums)];
     if (users.back() == index || !fillsStorage(sums)) return;
     const std::size_t next = *std::ranges::upper_bound(users, index);
     const Tensor& result = steps_[next].out();
@@ -146,10 +150,11 @@ class EpilogueFusion {
       return !use.writes && (use.tensor->sharesStorage(result) || use.tensor->sharesStorage(sums));
     };
     if (std::ranges::any_of(folded.uses(), clashes) || !isTaken(recording_, folded)) return;
+    folded.label = steps_[index].label;
     steps_[next] = std::move(folded);
     steps_[index].call.reset();
     for (const auto& use : steps_[next].uses()) {
-      std::vector<std::size_t>& list = users_[recording_.indexOf(*use.tensor)];
+      IndexLists::List& list = users_[Recording::indexOf(*use.tensor)];
       if (const auto place = std::ranges::lower_bound(list, next); place == list.end() || *place != next)
         list.insert(place, next);
     }
@@ -159,7 +164,7 @@ class EpilogueFusion {
   /// Whether no step between the two places writes to what `step` uses.
   [[nodiscard]] bool mayMove(const Step& step, std::size_t from, std::size_t to) const {
     for (const auto& use : step.uses()) {
-      const std::vector<std::size_t>& users = users_[recording_.indexOf(*use.tensor)];
+      const IndexLists::List& users = users_[Recording::indexOf(*use.tensor)];
       const auto overwrites = [&](const auto& other) {
         return other.writes && other.tensor->sharesStorage(*use.tensor);
       };
@@ -172,7 +177,7 @@ class EpilogueFusion {
 
   Recording& recording_;
   std::vector<Step>& steps_;
-  std::vector<std::vector<std::size_t>> users_;
+  IndexLists users_;
 };
 
 }  // namespace

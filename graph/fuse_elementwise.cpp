@@ -102,7 +102,7 @@ class ElementwiseFusion {
 
   [[nodiscard]] bool isNeededAfter(const Group& group, const Tensor& view) const {
     if (recording_.bufferOf(view).role != Buffer::Role::Temporary) return true;
-    const std::vector<std::size_t>& users = users_[recording_.indexOf(view)];
+    const IndexLists::List& users = users_[Recording::indexOf(view)];
     return std::any_of(std::ranges::lower_bound(users, std::ranges::min(group)), users.end(),
                        [&](std::size_t user) { return std::ranges::count(group, user) == 0; });
   }
@@ -113,6 +113,7 @@ class ElementwiseFusion {
     if (group.size() > 1) {
       try {
         Step fused = fusedStep(members, [&](const Tensor& view) { return isNeededAfter(group, view); });
+        fused.label = members.back()->label;
         if (fused.call) return done_.push_back(std::move(fused));
       } catch (const OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch): the steps serve as they are.
       }
@@ -122,7 +123,7 @@ class ElementwiseFusion {
 
   const Recording& recording_;
   std::vector<Step>& steps_;
-  std::vector<std::vector<std::size_t>> users_;
+  IndexLists users_;
   std::list<Group> open_;  // No two of them clash.
   std::vector<Step> done_;
 };

@@ -1,9 +1,10 @@
-install_headers('include/tenon/compile.hpp', subdir: 'tenon')
+install_subdir('include/tenon', install_dir: get_option('includedir'))
 
 graph_headers = declare_dependency(include_directories: 'include', dependencies: ops_headers)
 
 library_parts += static_library(
   'graph',
+  'arenas.cpp',
   'branches.cpp',
   'compile.cpp',
   'dead_steps.cpp',
@@ -11,9 +12,9 @@ library_parts += static_library(
   'fold_epilogues.cpp',
   'fuse_elementwise.cpp',
   'fused_step.cpp',
+  'plan.cpp',
   'plan_memory.cpp',
   'record.cpp',
-  'recorded_function.cpp',
   'recording.cpp',
   'replay.cpp',
   include_directories: 'private',

@@ -1,7 +1,7 @@
 #include <algorithm>
+#include <map>
 
 #include "core/checks.hpp"
-#include "core/scratch.hpp"
 #include "graph/fused_step.hpp"
 #include "graph/passes.hpp"
 
@@ -21,13 +21,15 @@ class Regions {
  public:
   /// The smallest free region that is large enough or, failing that, the largest.
   std::size_t take(std::int64_t bytes, const VectorClock& now) {
-    const auto misfit = [&](std::size_t i) {
-      return std::tuple(!now.covers(all[i].freed), all[i].bytes < bytes, std::abs(all[i].bytes - bytes));
-    };
-    const auto best = std::ranges::min_element(free_, {}, misfit);
+    const auto above = free_.lower_bound(bytes);
+    auto best = firstUsable(above, free_.end(), now);
+    if (best == free_.end()) {
+      const auto below = firstUsable(std::make_reverse_iterator(above), free_.rend(), now);
+      if (below != free_.rend()) best = std::prev(below.base());
+    }
     std::size_t index = all.size();
-    if (best != free_.end() && now.covers(all[*best].freed)) {
-      index = *best;
+    if (best != free_.end()) {
+      index = best->second;
       free_.erase(best);
     } else {
       all.emplace_back();
@@ -36,21 +38,32 @@ class Regions {
     return index;
   }
 
-  void release(std::size_t index) { free_.push_back(index); }
+  /// Of those of one size, the last to be released is taken first, since it may still be in the cache.
+  void release(std::size_t index) { free_.emplace_hint(free_.lower_bound(all[index].bytes), all[index].bytes, index); }
 
   std::vector<Region> all;
 
  private:
-  std::vector<std::size_t> free_;
+  /// Another branch may still be using a free region. Only so many are tried, which keeps planning linear.
+  template <class Iterator>
+  [[nodiscard]] Iterator firstUsable(Iterator first, const Iterator& last, const VectorClock& now) const {
+    constexpr int kMaxTries = 64;
+    for (int tries = 0; first != last && tries < kMaxTries; ++first, ++tries) {
+      if (now.covers(all[first->second].freed)) return first;
+    }
+    return last;
+  }
+
+  std::multimap<std::int64_t, std::size_t> free_;  // By size.
 };
 
 /// Whether the step could write its result over `buffer`, whose lines it has just brought into the cache.
-bool worksInPlace(const Recording& recording, const Step& step, std::size_t buffer) {
+bool worksInPlace(const Step& step, std::size_t buffer) {
   if (step.op == kCopy || (step.op != kFused && !isFusable(step))) return false;
   const Tensor& out = step.out();
   return fillsStorage(out) && std::ranges::all_of(step.uses(), [&](const auto& use) {
            const Tensor& x = *use.tensor;
-           return recording.indexOf(x) != buffer ||
+           return Recording::indexOf(x) != buffer ||
                   (!use.writes && x.dtype() == out.dtype() && fillsStorage(x) && sameStrides(x.layout(), out.layout()));
          });
 }
@@ -58,10 +71,9 @@ bool worksInPlace(const Recording& recording, const Step& step, std::size_t buff
 }  // namespace
 
 MemoryPlan planMemory(const Recording& recording, const Branches& branches) {
-  constexpr std::int64_t kAlignment = detail::ScratchScope::kAlignment;
   const auto users = recording.users();
-  std::vector<std::vector<std::size_t>> starting(recording.steps.size());
-  std::vector<std::vector<std::size_t>> ending(recording.steps.size());
+  IndexLists starting(recording.steps.size());
+  IndexLists ending(recording.steps.size());
   for (std::size_t buffer = 0; buffer < users.size(); ++buffer) {
     if (recording.buffers()[buffer].role != Buffer::Role::Temporary || users[buffer].empty()) continue;
     starting[users[buffer].front()].push_back(buffer);
@@ -69,26 +81,25 @@ MemoryPlan planMemory(const Recording& recording, const Branches& branches) {
   }
 
   Regions regions;
-  std::unordered_map<std::size_t, std::size_t> homes;
+  constexpr std::size_t kNoHome = SIZE_MAX;
+  std::vector<std::size_t> homes(users.size(), kNoHome);
   for (std::size_t step = 0; step < recording.steps.size(); ++step) {
     const auto mayBeOverwritten = [&](std::size_t buffer) {
       const auto isBefore = [&](std::size_t user) { return branches.done[step].covers(branches.done[user]); };
-      return homes.contains(buffer) && worksInPlace(recording, recording.steps[step], buffer) &&
+      return homes[buffer] != kNoHome && worksInPlace(recording.steps[step], buffer) &&
              std::ranges::all_of(users[buffer], isBefore);
     };
     const auto donor = std::ranges::find_if(ending[step], mayBeOverwritten);
     if (donor != ending[step].end()) {
-      const std::size_t out = recording.indexOf(recording.steps[step].out());
+      const std::size_t out = Recording::indexOf(recording.steps[step].out());
       if (std::erase(starting[step], out) > 0) {
         homes[out] = homes[*donor];
         ending[step].erase(donor);
       }
     }
     for (const std::size_t buffer : starting[step]) {
-      const Tensor& placeholder = recording.buffers()[buffer].placeholder;
       homes[buffer] =
-          regions.take(backend::ceilDiv(placeholder.size() * itemSize(placeholder.dtype()), kAlignment) * kAlignment,
-                       branches.done[step]);
+          regions.take(alignedBytes(bytesOfStorage(recording.buffers()[buffer].placeholder)), branches.done[step]);
     }
     for (const std::size_t buffer : ending[step]) {
       for (const std::size_t user : users[buffer]) regions.all[homes[buffer]].freed.join(branches.done[user]);
@@ -98,7 +109,8 @@ MemoryPlan planMemory(const Recording& recording, const Branches& branches) {
 
   MemoryPlan plan{std::vector<std::int64_t>(users.size())};
   for (Region& region : regions.all) region.offset = std::exchange(plan.bytes, plan.bytes + region.bytes);
-  for (const auto& [buffer, home] : homes) plan.offsets[buffer] = regions.all[home].offset;
+  std::ranges::transform(homes, plan.offsets.begin(),
+                         [&](std::size_t home) { return home != kNoHome ? regions.all[home].offset : 0; });
   return plan;
 }
 

@@ -1,5 +1,8 @@
 #include <algorithm>
+#include <deque>
+#include <memory_resource>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include <tenon/stream.hpp>
@@ -68,8 +71,7 @@ class StepRecorder final : public detail::Recorder {
   explicit StepRecorder(std::optional<Stream> callers) : callers_(std::move(callers)) {}
 
   void noteMade(const std::shared_ptr<TensorImpl>& storage) override {
-    made_.insert_or_assign(storage.get(), storage);
-    placeholders_.erase(storage.get());  // Of older storage at that address.
+    seen_[storage.get()] = {storage, true};  // Any entry was of older storage at that address.
   }
 
   bool record(StepKind kind, std::string_view op, DType dtype, detail::SavedCall& call,
@@ -110,17 +112,21 @@ class StepRecorder final : public detail::Recorder {
   void runDeferred() {
     if (!std::exchange(defers_, false)) return;
     const detail::RecorderScope hidden(nullptr);
-    std::unordered_map<std::size_t, Tensor> held = std::exchange(held_, {});
+    std::deque<Tensor> held = std::exchange(held_, {});
     if (callers_) callers_->synchronize();  // The aliases know nothing of the work on their inputs.
+    const auto heldFor = [&](const Tensor& view) -> const Tensor& {
+      const Tensor& captured = recording.bufferOf(view).captured;
+      return captured.defined() ? captured : held[Recording::indexOf(view)];
+    };
     const auto users = recording.users();
     for (std::size_t i = 0; i < recording.steps.size(); ++i) {
       const Step& step = recording.steps[i];
       const auto call = step.call->clone();
-      call->replaceTensors(
-          [&](const Tensor& view) { return held.at(recording.indexOf(view)).withLayout(view.layout()); });
+      call->replaceTensors([&](const Tensor& view) { return heldFor(view).withLayout(view.layout()); });
       runStep(step, *call, call->uses);
       for (const auto& use : step.uses()) {
-        if (const std::size_t buffer = recording.indexOf(*use.tensor); users[buffer].back() == i) held.erase(buffer);
+        if (const std::size_t buffer = Recording::indexOf(*use.tensor); users[buffer].back() == i)
+          held[buffer] = Tensor();
       }
     }
   }
@@ -133,9 +139,7 @@ class StepRecorder final : public detail::Recorder {
 
   /// Copies the tensor unless the function made it, and it is all of its storage.
   Tensor addResult(Tensor result) {
-    const auto known = placeholders_.find(&result.impl());
-    const Role role = known != placeholders_.end() ? recording.bufferOf(known->second).role : roleOf(result);
-    if (role != Role::Temporary || !fillsStorage(result)) result = result.clone();
+    if (roleOf(result) != Role::Temporary || !fillsStorage(result)) result = result.clone();
     const detail::RecorderScope hidden(nullptr);
     requireOneDevice(kCompile, result);
     recording.bufferOf(recording.results.emplace_back(placeholderFor(result, Role::Result))).role = Role::Result;
@@ -144,10 +148,12 @@ class StepRecorder final : public detail::Recorder {
 
   /// A replay would leave such a tensor as it is, where the function would have put a new one in its place.
   void requireNoneKept() const {
-    for (const auto& [address, placeholder] : placeholders_) {
-      const Role role = recording.bufferOf(placeholder).role;
-      const int ownViews = (role == Role::Result ? 1 : 0) + (held_.contains(recording.indexOf(placeholder)) ? 1 : 0);
-      if (role == Role::Captured || made_.at(address).use_count() == ownViews) continue;
+    for (const auto& [address, seen] : seen_) {
+      if (!seen.buffer) continue;
+      const Role role = recording.buffers()[*seen.buffer].role;
+      const Tensor& placeholder = recording.buffers()[*seen.buffer].placeholder;
+      const int ownViews = (role == Role::Result ? 1 : 0) + (defers_ && held_[*seen.buffer].defined() ? 1 : 0);
+      if (role == Role::Captured || seen.made.use_count() == ownViews) continue;
       fail<ValueError>(kCompile,
                        "the function keeps a tensor of {} {} values past its end; return it, or write into one that is "
                        "there already",
@@ -156,6 +162,13 @@ class StepRecorder final : public detail::Recorder {
   }
 
  private:
+  /// A storage that the function has made or used.
+  struct Seen {
+    std::weak_ptr<TensorImpl> made{};
+    bool wasMade = false;
+    std::optional<std::size_t> buffer{};
+  };
+
   void requireOneDevice(std::string_view op, const Tensor& tensor) {
     if (!std::exchange(hasDevice_, true)) recording.device = tensor.device();
     if (tensor.device() == recording.device) return;
@@ -173,57 +186,64 @@ class StepRecorder final : public detail::Recorder {
   }
 
   /// Such memory may be a local array, so it counts as host data: what it holds now is a constant.
-  [[nodiscard]] bool isWrappedInside(const Tensor& real) const {
-    if (!made_.contains(&real.impl()) || !real.impl().storage().isOutside()) return false;
-    const auto known = placeholders_.find(&real.impl());
-    return known == placeholders_.end() || recording.bufferOf(known->second).role != Role::Input;
+  [[nodiscard]] bool isWrappedInside(const Tensor& real) {
+    if (!real.impl().storage().isOutside()) return false;
+    const Seen& seen = seenOf(real);
+    return !seen.made.expired() && (!seen.buffer || recording.buffers()[*seen.buffer].role != Role::Input);
   }
 
-  [[nodiscard]] Role roleOf(const Tensor& real) const {
-    const auto made = made_.find(&real.impl());
-    return made != made_.end() && !made->second.expired() && !real.impl().storage().isOutside() ? Role::Temporary
-                                                                                                : Role::Captured;
+  [[nodiscard]] Role roleOf(const Tensor& real) {
+    const Seen& seen = seenOf(real);
+    if (seen.buffer) return recording.buffers()[*seen.buffer].role;
+    return !seen.made.expired() && !real.impl().storage().isOutside() ? Role::Temporary : Role::Captured;
   }
 
-  Tensor placeholderFor(const Tensor& real, Role roleIfNew) {
-    if (const auto made = made_.find(&real.impl()); made != made_.end() && made->second.expired()) {
-      placeholders_.erase(made->first);  // That was another storage, at the same address.
-      made_.erase(made);
+  Seen& seenOf(const Tensor& real) {
+    Seen& seen = seen_[&real.impl()];
+    if (seen.wasMade && seen.made.expired()) seen = {};  // That was another storage, at the same address.
+    return seen;
+  }
+
+  /// `role` is for a new buffer; by default, the one that suits.
+  Tensor placeholderFor(const Tensor& real, std::optional<Role> role = {}) {
+    std::optional<std::size_t>& buffer = seenOf(real).buffer;
+    if (!buffer) {
+      if (!role) role = roleOf(real);
+      const bool isHostData = role == Role::Captured && isWrappedInside(real);
+      buffer = isHostData ? recording.addBuffer(*role, real.withLayout({{real.impl().capacity()}, {1}}).clone())
+                          : recording.addBuffer(*role, real);
+      if (defers_) held_.emplace_back();
     }
-    auto known = placeholders_.find(&real.impl());
-    if (known == placeholders_.end()) {
-      const bool isHostData = roleIfNew == Role::Captured && isWrappedInside(real);
-      const Tensor kept = isHostData ? real.withLayout({{real.impl().capacity()}, {1}}).clone() : real;
-      known = placeholders_.emplace(&real.impl(), recording.addBuffer(roleIfNew, kept)).first;
-    }
-    return known->second.withLayout(real.layout());
+    return recording.buffers()[*buffer].placeholder.withLayout(real.layout());
   }
 
   void usePlaceholders(Step& step) {
     step.call->replaceTensors([&](const Tensor& real) {
-      Tensor placeholder = placeholderFor(real, roleOf(real));
-      const Tensor& captured = recording.bufferOf(placeholder).captured;
-      if (defers_) held_.try_emplace(recording.indexOf(placeholder), captured.defined() ? captured : real);
+      Tensor placeholder = placeholderFor(real);
+      const bool needsHolding = defers_ && recording.bufferOf(placeholder).role != Role::Captured;
+      if (needsHolding && !held_[Recording::indexOf(placeholder)].defined())
+        held_[Recording::indexOf(placeholder)] = real;
       return placeholder;
     });
   }
 
   void add(Step step) {
     for (const auto [tensor, writes] : step.uses()) recording.bufferOf(*tensor).isWritten |= writes;
+    if (const backend::Label* const label = backend::currentLabel()) step.label = label->shared_from_this();
     recording.steps.push_back(std::move(step));
   }
 
   std::optional<Stream> callers_;
   bool defers_ = true;
-  std::unordered_map<std::size_t, Tensor> held_;  // By buffer: the real storage, for as long as steps are deferred.
+  std::deque<Tensor> held_;  // By buffer: the real storage, for as long as steps are deferred.
   bool hasDevice_ = false;
-  std::unordered_map<const TensorImpl*, std::weak_ptr<TensorImpl>> made_;
-  std::unordered_map<const TensorImpl*, Tensor> placeholders_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const TensorImpl*, Seen> seen_{&memory_};
 };
 
 }  // namespace
 
-FirstCall record(const CompiledFunction::Function& function, std::span<const Tensor> inputs) {
+FirstCall record(const CompiledFunction::Function& function, std::span<const Tensor> inputs, Effects effects) {
   for (const Tensor& input : inputs) detail::touch(input, /*writes=*/true);
   StepRecorder recorder(inputs.empty() ? std::nullopt : std::optional(Stream::current(inputs[0].device())));
   std::vector<Tensor> results;
@@ -237,14 +257,15 @@ FirstCall record(const CompiledFunction::Function& function, std::span<const Ten
     }
     recorder.requireNoneKept();
   } catch (...) {
-    recorder.runDeferred();  // The caller may have kept what those ops make.
+    if (effects == Effects::Any) recorder.runDeferred();  // The caller may have kept what those ops make.
     throw;
   }
   Recording& recording = recorder.recording;
   recording.finish();
   // Even ops that have run are replayed if that is harmless, so that this call gives the bits that later ones will.
-  const bool replays = recording.mayReplayOn(inputs) && std::ranges::none_of(inputs, isCostlyToAlign) &&
-                       !(recorder.hasRun() && hasSideEffects(recording));
+  const bool replays =
+      effects == Effects::None || (recording.mayReplayOn(inputs) && std::ranges::none_of(inputs, isCostlyToAlign) &&
+                                   !(recorder.hasRun() && hasSideEffects(recording)));
   if (!replays) recorder.runDeferred();
   std::ranges::stable_partition(recording.steps, &Step::isDraw);
   return {std::move(recording), replays ? std::nullopt : std::optional(std::move(results))};

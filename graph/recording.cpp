@@ -1,11 +1,11 @@
 #include "graph/recording.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "core/checks.hpp"
 #include "core/dry_run.hpp"
 #include "core/fail.hpp"
+#include "core/scratch.hpp"
 #include "core/storage.hpp"
 #include "core/watch.hpp"
 
@@ -17,26 +17,40 @@ void runStep(const Step& step, detail::SavedCall& call, std::span<const backend:
     backend::Context context(device, uses);
     return call.run(context);
   };
-  const bool ran = detail::isWatching() && !step.isDraw
-                       ? detail::watchByTrace({step.op, step.dtype, backend::backendId(device), step.uses()}, launch)
-                       : launch();
-  if (!ran) fail<BackendError>(step.op, "the kernel declined a call that it took while recording");
+  backend::withLabel(step.label.get(), [&] {
+    const bool ran = detail::isWatching() && !step.isDraw
+                         ? detail::watchByTrace({step.op, step.dtype, backend::backendId(device), step.uses()}, launch)
+                         : launch();
+    if (!ran) fail<BackendError>(step.op, "the kernel declined a call that it took while recording");
+  });
 }
 
-Tensor Recording::addBuffer(Buffer::Role role, const Tensor& real) {
+std::size_t Recording::addBuffer(Buffer::Role role, const Tensor& real) {
+  // No process has these addresses, and they are apart from those of a dry run's workspace.
+  constexpr std::int64_t kNowhere = std::int64_t{1} << 62;
+  constexpr std::int64_t kAlignment = detail::ScratchScope::kAlignment;
+  const std::int64_t bytes = bytesOfStorage(real);
+  if (bytes > kNowhere / 2 - placeholderBytes_)
+    fail<OutOfMemoryError>(toString(device), "out of memory: asked for {} bytes", bytes);
+  const std::int64_t address =
+      kNowhere + placeholderBytes_ + reinterpret_cast<std::int64_t>(real.impl().data()) % kAlignment;
+  placeholderBytes_ += alignedBytes(bytes) + kAlignment;
+
   Tensor placeholder = storageLike(real);
-  indices_.emplace(&placeholder.impl(), buffers_.size());
-  buffers_.push_back(
-      {role, placeholder, role == Buffer::Role::Captured ? real.withLayout(placeholder.layout()) : Tensor()});
-  if (role != Buffer::Role::Temporary) buffers_.back().address = real.impl().data();
-  return placeholder;
+  detail::Storage& storage = placeholder.impl().storage();
+  storage.bind(reinterpret_cast<std::byte*>(address));  // NOLINT(performance-no-int-to-ptr)
+  const bool isCaptured = role == Buffer::Role::Captured;
+  if (isCaptured) storage.packedLayouts = real.impl().storage().packedLayouts;
+  storage.bufferIndex = static_cast<std::uint32_t>(buffers_.size());
+  buffers_.push_back({role, placeholder, isCaptured ? real.withLayout(placeholder.layout()) : Tensor()});
+  return storage.bufferIndex;
 }
 
-std::vector<std::vector<std::size_t>> Recording::users() const {
-  std::vector<std::vector<std::size_t>> result(buffers_.size());
+IndexLists Recording::users() const {
+  IndexLists result(buffers_.size());
   for (std::size_t i = 0; i < steps.size(); ++i) {
     for (const auto& use : steps[i].uses()) {
-      std::vector<std::size_t>& list = result[indexOf(*use.tensor)];
+      IndexLists::List& list = result[indexOf(*use.tensor)];
       if (list.empty() || list.back() != i) list.push_back(i);
     }
   }
@@ -44,23 +58,27 @@ std::vector<std::vector<std::size_t>> Recording::users() const {
 }
 
 bool Recording::dryRun(Step& step) const {
-  std::map<std::size_t, Tensor> storages;
-  const auto trial = step.call->clone();
-  trial->replaceTensors([&](const Tensor& view) {
-    Tensor& flat = storages[indexOf(view)];
-    if (!flat.defined()) flat = storageLike(view);
-    const Buffer& buffer = bufferOf(view);
-    detail::Storage& storage = flat.impl().storage();
-    if (buffer.address != nullptr) storage.bind(buffer.address);
-    if (buffer.captured.defined()) storage.packedLayouts = buffer.captured.impl().storage().packedLayouts;
-    return flat.withLayout(view.layout());
-  });
-  const std::optional<std::int64_t> workspace = detail::dryRun(device, *trial);
+  const std::optional<std::int64_t> workspace = detail::dryRun(device, *step.call);
   step.workspaceBytes = workspace.value_or(0);
   return workspace.has_value();
 }
 
+void Recording::dropUnusedBuffers() {
+  for (Buffer& buffer : buffers_) buffer.isUsed = false;
+  for (const Step& step : steps) {
+    for (const auto& use : step.uses()) bufferOf(*use.tensor).isUsed = true;
+  }
+  std::erase_if(buffers_, [](const Buffer& buffer) {
+    return !buffer.isUsed && (buffer.role == Buffer::Role::Temporary || buffer.role == Buffer::Role::Captured);
+  });
+  buffers_.shrink_to_fit();
+  for (std::uint32_t index = 0; const Buffer& buffer : buffers_)
+    buffer.placeholder.impl().storage().bufferIndex = index++;
+  finish();
+}
+
 void Recording::finish() {
+  captured_.clear();
   for (const Buffer& buffer : buffers_) {
     if (buffer.role == Buffer::Role::Captured) captured_.push_back({&buffer.captured, buffer.isWritten});
   }
@@ -99,6 +117,12 @@ bool isCostlyToAlign(const Tensor& input) {
   if (input.size() == 0 || isAligned(input)) return false;
   const auto [first, last] = input.layout().span();
   return last - first >= 4 * input.size();
+}
+
+std::int64_t bytesOfStorage(const Tensor& view) { return view.impl().capacity() * itemSize(view.dtype()); }
+
+std::int64_t alignedBytes(std::int64_t bytes) {
+  return backend::ceilDiv(bytes, detail::ScratchScope::kAlignment) * detail::ScratchScope::kAlignment;
 }
 
 Tensor storageLike(const Tensor& view) { return Tensor({view.impl().capacity()}, view.dtype(), view.device()); }

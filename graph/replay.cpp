@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <tenon/backend/run_scope.hpp>
 #include <tenon/error.hpp>
 
 #include "core/checks.hpp"
@@ -9,6 +10,7 @@
 #include "core/scratch.hpp"
 #include "core/storage.hpp"
 #include "core/watch.hpp"
+#include "graph/execution_plan.hpp"
 
 namespace tenon::graph {
 namespace {
@@ -25,150 +27,152 @@ Tensor withoutRepeats(const Tensor& x) {
   return x.withLayout({{last - first + 1}, {1}, first});
 }
 
+std::int64_t offsetInBytes(const Tensor& x) { return x.layout().offset * itemSize(x.dtype()); }
+
 }  // namespace
 
-Replay::Replay(const ExecutionPlan& plan)
-    : plan_(plan), temporaries_({plan.memory.bytes}, DType::UInt8, plan.recording.device), mayCapture_(plan.usesGraph) {
+Replay::Replay(const ExecutionPlan& plan, bool isFirst) : plan_(plan), mayCapture_(plan.usesGraph) {
   const Recording& recording = plan.recording;
   for (const Buffer& buffer : recording.buffers()) {
-    detail::Storage& storage = storages_.emplace_back(storageLike(buffer.placeholder)).impl().storage();
-    if (buffer.role == Role::Captured) storage.packedLayouts = buffer.captured.impl().storage().packedLayouts;
+    if (!isFirst) ownStorages_.push_back(storageLike(buffer.placeholder));
+    storages_.push_back(&(isFirst ? buffer.placeholder : ownStorages_.back()).impl());
+    if (!isFirst) storages_.back()->storage().packedLayouts = buffer.placeholder.impl().storage().packedLayouts;
   }
-  for (const Step& step : recording.steps) {
-    calls_.emplace_back(step.call->clone())->replaceTensors([&](const Tensor& view) {
-      return storages_[recording.indexOf(view)].withLayout(view.layout());
-    });
+  const auto own = [&](const Tensor& view) {
+    return isFirst ? view : ownStorages_[Recording::indexOf(view)].withLayout(view.layout());
+  };
+  for (std::size_t i = 0; const Step& step : recording.steps) {
+    if (!isFirst) ownCalls_.emplace_back(step.call->clone())->replaceTensors(own);
+    calls_.push_back(isFirst ? step.call.get() : ownCalls_.back().get());
+    std::int64_t& wanted = scratchWanted_[plan.branches.branch[i++]];
+    if (step.workspaceBytes <= kMaxScratchBytes) wanted = std::max(wanted, step.workspaceBytes);
   }
+  std::size_t position = 0;
   for (const std::vector<Tensor>* side : {&recording.inputs, &recording.results}) {
     for (const Tensor& placeholder : *side) {
       const Buffer& buffer = recording.bufferOf(placeholder);
-      bindings_.push_back({&placeholder, buffer.isWritten || buffer.role == Role::Result,
-                           storageLike(placeholder).withLayout(placeholder.layout())});
+      if (buffer.isUsed) bindings_.push_back({position, own(placeholder), buffer.isWritten});
+      ++position;
     }
   }
-  for (std::size_t i = 0; i < recording.steps.size(); ++i) {
-    std::int64_t& wanted = scratchWanted_[plan.branches.branch[i]];
-    if (const std::int64_t bytes = recording.steps[i].workspaceBytes; bytes <= kMaxScratchBytes)
-      wanted = std::max(wanted, bytes);
-  }
-  std::ranges::transform(scratchWanted_, scratch_.begin(), [&](std::int64_t bytes) {
-    return bytes > 0 ? Tensor({bytes}, DType::UInt8, recording.device) : temporaries_.slice(0, {.stop = 0});
-  });
 }
 
-std::int64_t Replay::bytes() const {
-  std::int64_t total = temporaries_.size();
-  for (const Tensor& memory : scratch_) total += memory.size();
+void Replay::run(Arenas::Lease& arena, std::span<const Tensor> inputs, std::span<Tensor> outputs) {
+  const Recording& recording = plan_.recording;
+  const bool areOutputsFresh = std::ranges::none_of(outputs, &Tensor::defined);
+  std::int64_t freshBytes = 0;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].defined()) continue;
+    outputs[i] = storageLike(recording.results[i]).withLayout(recording.results[i].layout());
+    freshBytes += bytesOfStorage(outputs[i]);
+  }
+  const bool asGraph = mayCapture_ && isWarm_ && !detail::isWatching();
+  const Tensor& memory = arena.memory(layOut(asGraph, inputs, outputs, areOutputsFresh), freshBytes);
+
+  uses_ = recording.captured();
+  uses_.push_back({&memory, true});
+  for (const Binding& binding : bindings_) uses_.push_back({binding.given, binding.isWritten});
+  backend::Context context(recording.device, uses_);
+  bind(backend::data(memory));
   for (const Binding& binding : bindings_) {
-    const Tensor& home = binding.home;
-    if (home.impl().data() != nullptr) total += home.impl().capacity() * itemSize(home.dtype());
+    if (!binding.isDirect && binding.position < inputs.size())
+      withoutRepeats(binding.view).copyCast(withoutRepeats(*binding.given));
   }
-  return total;
-}
-
-void Replay::run(std::span<const Tensor> outputs, std::span<const Tensor> inputs, bool fresh) {
-  const bool asGraph = mayCapture_ && !detail::isWatching();
-  uses_ = plan_.recording.captured();
-  uses_.push_back({&temporaries_, true});
-  for (const Tensor& memory : scratch_) uses_.push_back({&memory, true});
-  for (std::size_t i = 0; i < bindings_.size(); ++i) {
-    Binding& binding = bindings_[i];
-    const bool isInput = i < inputs.size();
-    const Tensor& given = isInput ? inputs[i] : outputs[i - inputs.size()];
-    const bool isDirect =
-        !asGraph && isAligned(given) && (isInput || fresh || mayWriteDirectly(i - inputs.size(), outputs, inputs));
-    binding.bound = isDirect ? &given : &binding.home;
-    uses_.push_back({binding.bound, binding.isWritten});
-    if (isInput && !isDirect) withoutRepeats(binding.home).copyCast(withoutRepeats(given));
-  }
-  {
-    backend::Context context(plan_.recording.device, uses_);
-    bindBuffers();
-    std::size_t step = 0;
-    for (; step < calls_.size() && plan_.recording.steps[step].isDraw; ++step) runInScratch(step);
-    if (!asGraph || !isWarm_ || !launchGraph(context.queue<backend::Queue>())) {
-      for (; step < calls_.size(); ++step) runInScratch(step);
+  std::size_t step = 0;
+  for (; step < calls_.size() && recording.steps[step].isDraw; ++step) runInScratch(step);
+  if (!asGraph || !launchGraph(context.queue<backend::Queue>())) {
+    for (; step < calls_.size(); ++step) {
+      backend::throwIfCancelled();
+      runInScratch(step);
     }
-    isWarm_ = asGraph;
-    growScratch(context);
   }
-  for (std::size_t i = 0; i < bindings_.size(); ++i) {
-    const Binding& binding = bindings_[i];
-    if (!binding.isWritten || binding.bound != &binding.home) continue;
-    withoutRepeats(i < inputs.size() ? inputs[i] : outputs[i - inputs.size()]).copyCast(withoutRepeats(binding.home));
+  isWarm_ = true;
+  for (const Binding& binding : bindings_) {
+    if (!binding.isDirect && binding.isWritten) withoutRepeats(*binding.given).copyCast(withoutRepeats(binding.view));
   }
 }
 
-bool Replay::mayWriteDirectly(std::size_t index, std::span<const Tensor> outputs,
-                              std::span<const Tensor> inputs) const {
-  const Tensor& output = outputs[index];
+std::int64_t Replay::layOut(bool asGraph, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                            bool areOutputsFresh) {
+  std::array<std::int64_t, Branches::kMaxCount + 1> offsets{plan_.memory.bytes};
+  for (std::size_t branch = 0; branch < Branches::kMaxCount; ++branch)
+    offsets[branch + 1] = offsets[branch] + alignedBytes(scratchWanted_[branch]);
+  if (std::exchange(scratchOffsets_, offsets) != offsets) graphs_.clear();
+
+  addresses_.clear();
+  for (Binding& binding : bindings_) {
+    const bool isInput = binding.position < inputs.size();
+    binding.given = isInput ? &inputs[binding.position] : &outputs[binding.position - inputs.size()];
+    binding.isDirect =
+        isAligned(*binding.given) && (isInput || areOutputsFresh || mayWriteDirectly(binding, inputs, outputs));
+    if (asGraph && !areOutputsFresh && binding.isDirect && binding.given->impl().data() != nullptr)
+      addresses_.push_back(backend::data(*binding.given));
+  }
+  if (asGraph && (addresses_.size() < bindings_.size() || !graphs_.earnsGraph(addresses_))) {
+    addresses_.clear();
+    for (Binding& binding : bindings_) binding.isDirect = false;
+  }
+
+  std::int64_t end = offsets.back();
+  for (Binding& binding : bindings_) {
+    if (!binding.isDirect) binding.offset = std::exchange(end, end + alignedBytes(bytesOfStorage(binding.view)));
+  }
+  return end;
+}
+
+bool Replay::mayWriteDirectly(const Binding& result, std::span<const Tensor> inputs,
+                              std::span<const Tensor> outputs) const {
+  const Tensor& output = *result.given;
   const auto overlaps = [&](const Tensor& other) { return &other != &output && mayOverlap(output, other); };
-  return sameStrides(output.layout(), plan_.recording.results[index].layout()) &&
-         std::ranges::none_of(outputs, overlaps) &&
+  return sameStrides(output.layout(), result.view.layout()) && std::ranges::none_of(outputs, overlaps) &&
          std::ranges::none_of(inputs, [&](const Tensor& input) { return mayOverlap(output, input); }) &&
          std::ranges::none_of(plan_.recording.captured(),
                               [&](const auto& use) { return mayOverlap(output, *use.tensor); });
 }
 
-void Replay::bindBuffers() {
-  const Recording& recording = plan_.recording;
-  for (std::size_t i = 0; !isBound_ && i < storages_.size(); ++i) {
-    const Buffer& buffer = recording.buffers()[i];
-    storages_[i].impl().storage().bind(buffer.role == Role::Captured
-                                           ? buffer.captured.impl().data()
-                                           : backend::data(temporaries_) + plan_.memory.offsets[i]);
+void Replay::bind(std::byte* arena) {
+  if (std::exchange(arena_, arena) != arena) {
+    graphs_.clear();
+    for (std::size_t i = 0; const Buffer& buffer : plan_.recording.buffers()) {
+      storages_[i]->storage().bind(buffer.role == Role::Captured ? buffer.captured.impl().data()
+                                                                 : arena + plan_.memory.offsets[i]);
+      ++i;
+    }
   }
-  isBound_ = true;
   for (const Binding& binding : bindings_) {
-    std::byte* const start =
-        backend::data(*binding.bound) - binding.placeholder->layout().offset * itemSize(binding.placeholder->dtype());
-    storages_[recording.indexOf(*binding.placeholder)].impl().storage().bind(start);
+    binding.view.impl().storage().bind(binding.isDirect ? backend::data(*binding.given) - offsetInBytes(binding.view)
+                                                        : arena + binding.offset);
   }
 }
 
 void Replay::runInScratch(std::size_t index) {
-  const Device device = plan_.recording.device;
-  const Step& step = plan_.recording.steps[index];
   const std::size_t branch = plan_.branches.branch[index];
-  const detail::ScratchScope scratch(
-      device, {backend::data(scratch_[branch]), static_cast<std::size_t>(scratch_[branch].size())});
-  runStep(step, *calls_[index], {});
-  scratchWanted_[branch] = std::max(scratchWanted_[branch], scratch.wanted());
+  const detail::ScratchScope scratch(plan_.recording.device,
+                                     {arena_ + scratchOffsets_[branch], arena_ + scratchOffsets_[branch + 1]});
+  runStep(plan_.recording.steps[index], *calls_[index], {});
+  if (scratch.wanted() <= scratchOffsets_[branch + 1] - scratchOffsets_[branch]) return;
+  hasOutgrownScratch_ = true;
+  if (scratch.wanted() <= kMaxScratchBytes) scratchWanted_[branch] = std::max(scratchWanted_[branch], scratch.wanted());
 }
 
 bool Replay::launchGraph(backend::Queue& queue) {
-  if (graph_ && graph_->launch(queue)) return true;
+  std::unique_ptr<backend::Graph>& graph = graphs_[addresses_];
+  if (graph && graph->launch(queue)) return true;
+  hasOutgrownScratch_ = false;
   try {
     const detail::EvictionPause pause;
-    graph_ = queue.capture(plan_.branches.after, [&](std::size_t step) {
+    graph = queue.capture(plan_.branches.after, [&](std::size_t step) {
       if (!plan_.recording.steps[step].isDraw) runInScratch(step);
     });
   } catch (const OutOfMemoryError&) {  // The next call may have the memory.
-    graph_.reset();
+    graph.reset();
     return false;
   } catch (const Error&) {  // A kernel waited for the device, say. None has run, and they can still run one by one.
-    graph_.reset();
+    graph.reset();
   }
-  // The graph would go on using any memory that a kernel took from the allocator.
-  if (!std::ranges::equal(scratchWanted_, scratch_, std::less_equal(), {}, [](const Tensor& x) { return x.size(); }))
-    graph_.reset();
-  mayCapture_ = graph_ && graph_->launch(queue);
+  if (hasOutgrownScratch_) graph.reset();  // It would go on using the memory that a kernel took from the allocator.
+  mayCapture_ = graph && graph->launch(queue);
   return mayCapture_;
-}
-
-void Replay::growScratch(backend::Context& context) {
-  for (std::size_t branch = 0; branch < scratch_.size(); ++branch) {
-    const std::int64_t wanted = scratchWanted_[branch];
-    if (wanted <= scratch_[branch].size() || wanted > kMaxScratchBytes) continue;
-    try {
-      const Tensor larger = context.write(Tensor({wanted}, DType::UInt8, context.device()));
-      context.write(scratch_[branch]);  // It stays until the work that has just been queued is stamped on it.
-      graph_.reset();
-      scratch_[branch] = larger;
-    } catch (const OutOfMemoryError&) {  // The call has succeeded, and its kernels can go on allocating for themselves.
-      isWarm_ = false;
-    }
-  }
 }
 
 }  // namespace tenon::graph

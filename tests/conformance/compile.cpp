@@ -255,6 +255,15 @@ TEST_CASE("a replay into outputs allocates no tensor, and its temporaries share 
   CHECK(warm.inUse - before < 12 * x.size() * 4);
 }
 
+TEST_CASE("the recordings of all shapes share one arena", "[compile][memory]") {
+  const auto f = compile([](const Tensor& x) { return sum(sort(exp(x))); });
+  const Tensor x = zeros({64, 1024}, {Float32, device()});
+  CHECK(f(x).item<int>() == 64 * 1024);
+  const std::int64_t first = memoryStats(device()).inUse;
+  for (int rows = 63; rows > 50; --rows) CHECK(f(x.slice(0, {.stop = rows})).item<int>() == rows * 1024);
+  CHECK(memoryStats(device()).inUse - first < 64 << 10);
+}
+
 TEST_CASE("a call that runs out of memory has no effect, or all of it", "[compile][memory]") {
   const Rnn layer(Cell::Tanh, {{sample({64, 64}), sample({64, 64})}});
   const Tensor x = sample({50, 20, 64});

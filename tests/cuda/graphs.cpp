@@ -49,6 +49,34 @@ int launchesInTenCalls(bool waits) {
 // The probe has no dry run, so it runs while it is recorded, then in the first replay, and then to be captured.
 TEST_CASE("a replay is a CUDA graph from its second run on") { CHECK(launchesInTenCalls(false) == 3 * 5); }
 
+TEST_CASE("tensors that keep coming back get a graph of their own, up to a few") {
+  backend::commitRegistrations();
+  const auto f = compile([](Tensor x) {
+    for (int i = 0; i < 5; ++i) {
+      Tensor out(x.shape(), Float32, "cuda");
+      backend::dispatch<Probe>(Float32, out, x, false);
+      x = out;
+    }
+    return x;
+  });
+  Tensor x = zeros({2}, {Float32, "cuda"});
+  const auto capturesInto = [&](const Tensor& y) {
+    launches = 0;
+    for (int i = 0; i < 5; ++i) {
+      x.fill(i);
+      f.into(x, y);
+      expectValues(y, {32 * i + 31, 32 * i + 31});
+    }
+    return launches / 5;
+  };
+  static_cast<void>(f(x)), static_cast<void>(f(x));
+  std::vector<Tensor> outputs(6);
+  std::vector<int> captures(outputs.size());
+  std::ranges::transform(outputs, captures.begin(),
+                         [&](Tensor& y) { return capturesInto(y = zeros({2}, {Float32, "cuda"})); });
+  CHECK(captures == std::vector{1, 1, 1, 1, 0, 0});
+}
+
 TEST_CASE("a kernel that cannot be captured leaves the steps to run one by one") {
   CHECK(launchesInTenCalls(true) == 11 * 5 + 1);
   CHECK(launchesInTenCalls(false) == 3 * 5);

@@ -32,7 +32,7 @@ struct Branches {
 
   // Each of these has an entry for each step.
   std::vector<std::size_t> branch;
-  std::vector<std::vector<std::size_t>> after;  ///< The steps that it waits for.
+  std::vector<std::vector<std::size_t>> after;  ///< The steps that it waits for, if there are several branches.
   std::vector<VectorClock> done;                ///< When it ends.
 };
 

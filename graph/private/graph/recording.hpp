@@ -5,11 +5,14 @@
 #include <memory>
 #include <optional>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include <tenon/backend/label.hpp>
 #include <tenon/backend/saved_call.hpp>
 #include <tenon/compile.hpp>
+
+#include "core/storage.hpp"
+#include "graph/index_lists.hpp"
 
 namespace tenon::graph {
 
@@ -21,10 +24,12 @@ struct Buffer {
   enum class Role { Input, Result, Captured, Temporary };
 
   Role role;
-  Tensor placeholder;  ///< Flat, and never allocated. Steps hold views of it.
-  Tensor captured{};   ///< The real storage, flat.
+  /// Flat, and never allocated. Steps hold views of it. Until a replay binds it, it has an address that leads nowhere,
+  /// with the alignment that its memory had while recording.
+  Tensor placeholder;
+  Tensor captured{};  ///< The real storage, flat.
   bool isWritten = false;
-  std::byte* address = nullptr;  ///< Where it lay while recording, if anywhere. A dry run goes by its alignment.
+  bool isUsed = true;  ///< Only an input or a result is kept without being so.
 };
 
 /// One run of a kernel. It may also read what it writes to, and may write only a part of it.
@@ -34,6 +39,7 @@ struct Step {
   std::unique_ptr<detail::SavedCall> call;
   bool isDraw = false;              ///< See Recorder::StepKind.
   std::int64_t workspaceBytes = 0;  ///< As far as a dry run has told.
+  std::shared_ptr<const backend::Label> label{};
 
   [[nodiscard]] const backend::Uses& uses() const { return call->uses; }
   [[nodiscard]] const Tensor& out() const { return *uses().begin()->tensor; }
@@ -59,21 +65,24 @@ class Recording {
   std::vector<Tensor> results;  ///< Each fills a buffer of its own.
 
   [[nodiscard]] const std::vector<Buffer>& buffers() const { return buffers_; }
-  [[nodiscard]] std::size_t indexOf(const Tensor& view) const { return indices_.at(&view.impl()); }
+  [[nodiscard]] static std::size_t indexOf(const Tensor& view) { return view.impl().storage().bufferIndex; }
   [[nodiscard]] const Buffer& bufferOf(const Tensor& view) const { return buffers_[indexOf(view)]; }
   [[nodiscard]] Buffer& bufferOf(const Tensor& view) { return buffers_[indexOf(view)]; }
 
-  /// Adds a buffer like the storage of `real`, and gives its placeholder.
-  Tensor addBuffer(Buffer::Role role, const Tensor& real);
+  /// Adds a buffer like the storage of `real`, and gives its index.
+  std::size_t addBuffer(Buffer::Role role, const Tensor& real);
 
   /// For each buffer, the steps that use it, in order.
-  [[nodiscard]] std::vector<std::vector<std::size_t>> users() const;
+  [[nodiscard]] IndexLists users() const;
 
   /// Asks the step's kernel, which must support that, whether it takes the call. If so, it notes the workspace.
   [[nodiscard]] bool dryRun(Step& step) const;
 
   /// Called once all buffers are there.
   void finish();
+
+  /// Called once the passes are done. It renumbers the buffers.
+  void dropUnusedBuffers();
 
   [[nodiscard]] const std::vector<backend::Uses::Use>& captured() const { return captured_; }
 
@@ -83,9 +92,9 @@ class Recording {
 
  private:
   std::vector<Buffer> buffers_;
-  std::unordered_map<const TensorImpl*, std::size_t> indices_;
   std::vector<backend::Uses::Use> captured_;
   bool capturedOverlap_ = false;
+  std::int64_t placeholderBytes_ = 0;
 };
 
 /// Whether the view holds every element of its storage once, with no stride negative.
@@ -97,6 +106,11 @@ class Recording {
 /// Whether a replay would have to copy the input, and that with far more gaps than values.
 [[nodiscard]] bool isCostlyToAlign(const Tensor& input);
 
+[[nodiscard]] std::int64_t bytesOfStorage(const Tensor& view);
+
+/// Rounded up to the alignment of all that lies in an arena.
+[[nodiscard]] std::int64_t alignedBytes(std::int64_t bytes);
+
 /// New storage with the dtype, device and capacity of that of `view`.
 [[nodiscard]] Tensor storageLike(const Tensor& view);
 
@@ -107,8 +121,12 @@ struct FirstCall {
   std::optional<std::vector<Tensor>> results;
 };
 
-/// Calls the function, and records its ops instead of running them. They do run, in order, if it throws, meets a kernel
-/// that has no dry run, or cannot be replayed on these inputs.
-[[nodiscard]] FirstCall record(const CompiledFunction::Function& function, std::span<const Tensor> inputs);
+/// What a function may do besides giving its results.
+enum class Effects { Any, None };
+
+/// Calls the function, and records its ops instead of running them. They do run, in order, if it meets a kernel that
+/// has no dry run or, unless it has no effects, if it throws or cannot be replayed on these inputs.
+[[nodiscard]] FirstCall record(const CompiledFunction::Function& function, std::span<const Tensor> inputs,
+                               Effects effects);
 
 }  // namespace tenon::graph

@@ -5,49 +5,58 @@
 #include <span>
 #include <vector>
 
-#include "graph/execution_plan.hpp"
+#include "graph/arenas.hpp"
+#include "graph/graph_cache.hpp"
+#include "graph/passes.hpp"
 
 namespace tenon::graph {
 
-/// A plan with memory to run in, for one call at a time.
+class ExecutionPlan;
+
+/// A plan's steps, bound to one arena. The arena holds the temporaries, then scratch space for what each branch's
+/// kernels allocate, and then copies of those inputs and results whose own memory will not do.
 class Replay {
  public:
-  explicit Replay(const ExecutionPlan& plan);
+  /// The first replay of a plan binds the recording's own placeholders, and the others bind copies.
+  Replay(const ExecutionPlan& plan, bool isFirst);
 
-  /// The inputs suit the plan, and the outputs have the results' shapes and dtypes. If they are `fresh`, they also
-  /// have their strides, and storage of their own.
-  void run(std::span<const Tensor> outputs, std::span<const Tensor> inputs, bool fresh);
-
-  /// The device memory that it holds. A run may add to it.
-  [[nodiscard]] std::int64_t bytes() const;
+  /// As `ExecutionPlan::run`.
+  void run(Arenas::Lease& arena, std::span<const Tensor> inputs, std::span<Tensor> outputs);
 
  private:
   /// Where an input or a result meets the caller's tensor.
   struct Binding {
-    const Tensor* placeholder;
+    std::size_t position;  ///< Among the inputs, and then the results.
+    Tensor view;           ///< Of one of the storages.
     bool isWritten;
-    Tensor home;  ///< The replay's own copy, for when the caller's memory will not do. It is allocated on first use.
-    const Tensor* bound = nullptr;
+    const Tensor* given = nullptr;
+    bool isDirect = false;    ///< Whether the steps use the caller's memory.
+    std::int64_t offset = 0;  ///< Of the copy in the arena, if not.
   };
 
-  [[nodiscard]] bool mayWriteDirectly(std::size_t index, std::span<const Tensor> outputs,
-                                      std::span<const Tensor> inputs) const;
-  void bindBuffers();
+  /// Chooses which bindings are direct, and gives the bytes of arena that the run then needs.
+  [[nodiscard]] std::int64_t layOut(bool asGraph, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                                    bool areOutputsFresh);
+  [[nodiscard]] bool mayWriteDirectly(const Binding& result, std::span<const Tensor> inputs,
+                                      std::span<const Tensor> outputs) const;
+  void bind(std::byte* arena);
   void runInScratch(std::size_t index);
   [[nodiscard]] bool launchGraph(backend::Queue& queue);
-  void growScratch(backend::Context& context);
 
   const ExecutionPlan& plan_;
-  std::vector<Tensor> storages_;  // One for each buffer. They stand for memory, and own none.
-  std::vector<std::unique_ptr<detail::SavedCall>> calls_;
-  std::vector<Binding> bindings_;  // The inputs, then the results.
-  Tensor temporaries_;
-  std::array<Tensor, Branches::kMaxCount> scratch_;  // For what kernels allocate.
+  std::vector<TensorImpl*> storages_;  // One for each buffer. They stand for memory, and own none.
+  std::vector<detail::SavedCall*> calls_;
+  std::vector<Tensor> ownStorages_;
+  std::vector<std::unique_ptr<detail::SavedCall>> ownCalls_;
+  std::vector<Binding> bindings_;
   std::array<std::int64_t, Branches::kMaxCount> scratchWanted_{};
+  std::array<std::int64_t, Branches::kMaxCount + 1> scratchOffsets_{};
   std::vector<backend::Uses::Use> uses_;
-  std::unique_ptr<backend::Graph> graph_;
-  bool isBound_ = false;
-  bool isWarm_ = false;  // Libraries make their plans at the first run, which is best not captured.
+  std::byte* arena_ = nullptr;
+  GraphCache graphs_;
+  GraphCache::Addresses addresses_;  // Of the caller's tensors, if a graph is to use them directly.
+  bool isWarm_ = false;  // A shape earns a graph by coming back. Libraries also make their plans at its first run.
+  bool hasOutgrownScratch_ = false;
   bool mayCapture_;
 };
 
