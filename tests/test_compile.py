@@ -1,4 +1,5 @@
 import gc
+import sys
 import weakref
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import tenon
+from conftest import BUILD, succeed
 
 
 def test_a_function_is_recorded_once_and_gives_numpys_values(device):
@@ -111,3 +113,17 @@ def test_a_model_that_holds_its_compiled_method_is_collected():
     del model
     gc.collect()
     assert reference() is None
+
+
+def test_fused_kernels_come_from_disk_in_the_next_process_on_cuda(gpu, tmp_path):
+    script = "import tenon; print(tenon.compile(lambda x: x * x + 1)(tenon.full(3, 2.0, device='cuda')).tolist())"
+
+    def entries():
+        environment = {"PYTHONPATH": BUILD / "bindings" / "python", "TENON_CACHE_DIR": tmp_path}
+        assert succeed(sys.executable, "-c", script, **environment) == "[5.0, 5.0, 5.0]\n"
+        return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in tmp_path.iterdir()}
+
+    [entry] = first = entries()
+    assert entries() == first
+    entry.write_bytes(entry.read_bytes()[:-100] + bytes(range(100)))
+    assert entries().keys() == first.keys() and not entry.read_bytes().endswith(bytes(range(100)))

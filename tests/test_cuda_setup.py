@@ -29,7 +29,7 @@ def test_cuda_refuses_a_gpu_that_it_has_no_code_for():
 def fused_steps(folder, **environment):
     """Runs the script, and gives the number of fused kernels that ran, and NVRTC's libraries."""
     values, libraries = succeed(
-        sys.executable, "-c", FUSED, TENON_TRACE=folder / "t", **PACKAGE, **environment
+        sys.executable, "-c", FUSED, TENON_TRACE=folder / "t", TENON_CACHE_DIR="", **PACKAGE, **environment
     ).splitlines()
     assert values == "[2.0, 2.0, 2.0, 2.0]"
     names = [event["name"] for event in json.loads((folder / "t").read_text())]

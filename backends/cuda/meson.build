@@ -102,6 +102,7 @@ cuda_module = shared_module(
   'runtime/device_code.cu',
   'kernels/index.cu',
   'kernels/matmul.cu',
+  'kernels/matmul_small.cu',
   'kernels/normalize.cu',
   'primitives/pairs.cu',
   'copy_cast/permute.cu',

@@ -105,6 +105,29 @@ TEST_CASE("matmul takes a batch whose stride is no multiple of its rows'", "[mat
   expectAsReference({dense, odd.transpose()}, product, 40);
 }
 
+TEST_CASE("small 16-bit products are right at any length and alignment, with all of an epilogue", "[matmul]") {
+  const DType dtype = GENERATE(Float16, BFloat16);
+  const auto [batch, m, n, k] = GENERATE(table<int, int, int, int>(
+      {{1, 1, 8, 8}, {12, 67, 67, 32}, {12, 67, 32, 67}, {1, 68, 384, 1536}, {1, 100, 900, 136}, {3, 17, 33, 1031}}));
+  CAPTURE(dtype, batch, m, n, k);
+  const auto layer = [](const Tensor& a, const Tensor& b, const Tensor& terms) {
+    return gelu(matmul(a, b) + terms[0][0] + terms);
+  };
+  const auto drawn = [&](const Shape& shape, double spread) {
+    return Generator(static_cast<std::uint64_t>(shape.product()))
+        .normal(shape, 0, spread, {Float32, "cpu"})
+        .to(device(), dtype);
+  };
+  const auto wide = [](const Tensor& x) { return x.to("cpu", Float64); };
+  const Tensor terms = drawn({batch, m, n}, 1);
+  const double spread = 1 / std::sqrt(k);
+  for (const Tensor& b : {drawn({batch, k, n}, spread), drawn({batch, n, k}, spread).transpose()}) {
+    const Tensor a = drawn({batch, m, k + 8}, 1).slice(2, {.stop = k});
+    const double tolerance = dtype == Float16 ? 4e-3 : 4e-2;
+    CHECK(allClose(wide(compile(layer)(a, b, terms)), layer(wide(a), wide(b), wide(terms)), {tolerance, tolerance}));
+  }
+}
+
 TEST_CASE("a transposed operand is not copied", "[matmul]") {
   const Tensor a = sample({64, 64});
   Tensor out = zeros({64, 64}, like());

@@ -2,14 +2,18 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nvrtc.h>
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <filesystem>
+#include <span>
 #include <vector>
 
 #include <tenon/backend/cache.hpp>
+#include <tenon/backend/disk_cache.hpp>
 #include <tenon/error.hpp>
 
 #include "runtime/queue.hpp"
@@ -49,7 +53,7 @@ void loadBuiltins() {
   dlopen(std::filesystem::path(nvrtc.dli_fname).replace_filename(name).c_str(), RTLD_LAZY);
 }
 
-std::string imageOf(const std::string& source, int device) {
+std::string compiled(const std::string& source, std::span<const char* const> options) {
   [[maybe_unused]] static const bool kHasTried = (loadBuiltins(), true);
   std::vector<const char*> names;
   std::vector<const char*> texts;
@@ -72,12 +76,21 @@ std::string imageOf(const std::string& source, int device) {
     checkNvrtc(get(program, result.data()));
     return result;
   };
-  const std::string target = fmt::format("--gpu-architecture=sm_{}", architectureOf(device));
-  const std::array options{target.c_str(), "--std=c++20", "--device-as-default-execution-space",
-                           "--fmad=false", "--minimal",   "--no-source-include"};
   const nvrtcResult status = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
   checkNvrtc(status, text(nvrtcGetProgramLogSize, nvrtcGetProgramLog));
   return text(nvrtcGetCUBINSize, nvrtcGetCUBIN);
+}
+
+std::string imageOf(const std::string& source, int device) {
+  const std::string target = fmt::format("--gpu-architecture=sm_{}", architectureOf(device));
+  const std::array options{target.c_str(), "--std=c++20", "--device-as-default-execution-space",
+                           "--fmad=false", "--minimal",   "--no-source-include"};
+  int major = 0;
+  int minor = 0;
+  checkNvrtc(nvrtcVersion(&major, &minor));
+  std::string key = fmt::format("NVRTC {}.{} {}\n", major, minor, fmt::join(options, " "));
+  for (const auto [name, text] : kHeaders) key += fmt::format("{} {:x}\n", name, std::hash<std::string_view>()(text));
+  return backend::cachedOnDisk(key + source, [&] { return compiled(source, options); });
 }
 
 }  // namespace
@@ -91,8 +104,9 @@ bool Library::compilesFor(int device) {
 }
 
 std::shared_ptr<const Library> Library::compile(Device device, const std::string& source) {
-  backend::CacheKey key(source.begin(), source.end());
-  key.push_back(device.index());
+  backend::CacheKey key(source.size() / sizeof(std::int64_t) + 2);
+  std::memcpy(key.data(), source.data(), source.size());
+  key.back() = device.index();
 
   static auto& libraries = *new backend::Cache<const Library>({.maxBytes = std::int64_t{64} << 20});
   return libraries.get(device, key, [&] {

@@ -16,7 +16,8 @@ class Library {
   [[nodiscard]] static bool compilesFor(int device);
 
   /// The source may include "fusion/nvrtc/fused.cuh". Its functions are for the device unless they say otherwise, and a
-  /// product is never contracted with a sum. The libraries that were used last are kept.
+  /// product is never contracted with a sum. The libraries that were used last are kept, and their code is cached on
+  /// disk.
   [[nodiscard]] static std::shared_ptr<const Library> compile(Device device, const std::string& source);
 
   Library(int device, const std::string& image);

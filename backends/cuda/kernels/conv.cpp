@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <tenon/backend/cache.hpp>
+#include <tenon/backend/run_scope.hpp>
 #include <tenon/kernels/conv.hpp>
 #include <tenon/kernels/domain.hpp>
 #include <tenon/ops/elementwise.hpp>
@@ -123,7 +124,8 @@ struct CudnnConvolution {
   }
 
   [[nodiscard]] bool run(Context& context) const {
-    backend::CacheKey key{attributes.operation, static_cast<std::int64_t>(dtype()), windows.rank(), rectifies};
+    backend::CacheKey key{attributes.operation, static_cast<std::int64_t>(dtype()), windows.rank(), rectifies,
+                          static_cast<std::int64_t>(backend::runSettings().math)};
     windows.extend(key);
     std::vector<void*> addresses;
     for (const Tensor& image : images) {

@@ -1,3 +1,4 @@
+#include <tenon/backend/label.hpp>
 #include <tenon/kernels/elementwise.hpp>
 #include <tenon/kernels/index.hpp>
 
@@ -44,7 +45,7 @@ void locateAll(Context& context, const char* op, const Tensor& items, const Tens
   forEachPiece(kernels::indexLoop(items, table, indices, axis), [&](const auto& loop, const auto& origin) {
     launchEach(streamOf(context), loop.size(),
                Locate<Visitor>{visitor, backend::data<std::int64_t>(indices), table.size(axis), table.strides()[axis],
-                               queueOf(context).fault(), op, done, origin, Indexer<3>(loop)});
+                               queueOf(context).fault(), backend::lastingName(op), done, origin, Indexer<3>(loop)});
     done += loop.size();
   });
 }

@@ -1,6 +1,7 @@
 #include <tenon/kernels/elementwise.hpp>
 #include <tenon/kernels/matmul.hpp>
 
+#include "kernels/matmul_small.hpp"
 #include "primitives/elements.cuh"
 #include "primitives/launch.cuh"
 #include "vendor/cublas.hpp"
@@ -63,6 +64,7 @@ __global__ void __launch_bounds__(kSide* kSide)
 
 template <class C>
 bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
+  if (multiplySmall(context, out, a, b, epilogue)) return true;
   // cuBLASLt takes several launches' time over a shallow float32 product, and one is enough.
   const bool isTiny = out.dtype() == DType::Float32 && a.size(2) <= 4 * kSide && out.size() * a.size(2) <= 1 << 22;
   if (!isTiny && multiplyByCublas(context, out, a, b, epilogue)) return true;
