@@ -21,7 +21,6 @@ dependencies:
   - nlohmann_json
   - libzip>=1.10
   - dlpack>=1.1
-  - libprotobuf
   # Python package
   - nanobind=2.12 # The committed stub is as this version writes it.
   - meson-python

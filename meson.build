@@ -80,7 +80,7 @@ summary(
     'Safetensors (nlohmann_json)': json_dep.found(),
     'npz (libzip)': zip_dep.found(),
     'DLPack': has_dlpack,
-    'ONNX (protobuf)': has_onnx,
+    'ONNX': has_onnx,
     'CUDA module': has_cuda,
     'Layers on cuDNN': has_cudnn,
     'The tenon command': has_cli,

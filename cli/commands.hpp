@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <tenon/dtype.hpp>
+#include <tenon/onnx.hpp>
 
 /// The subcommands of `tenon`. A failure throws.
 namespace tenon::cli {
@@ -16,17 +16,25 @@ void listBackends(bool asJson);
 /// False if some tensor could not be loaded.
 [[nodiscard]] bool show(const std::filesystem::path& path);
 
-void showModel(const std::filesystem::path& path);
+/// Whether Tenon can run it.
+bool showModel(const std::filesystem::path& path);
 
 struct ModelRun {
   std::filesystem::path model;
   std::string device = "cpu";
+  onnx::ModelOptions options;
   std::vector<std::string> inputs;  ///< Each is NAME=FILE.
+  std::filesystem::path inputsFile;
+  std::vector<std::string> shapes;  ///< Each is INPUT=EXTENTS or DIMENSION=EXTENT.
+  bool drawsInputs = false;
   std::filesystem::path output;
   int repeats = 0;
+  bool profiles = false;
+  bool compares = false;
 };
 
-void runModel(const ModelRun& job);
+/// False if it compares, and finds a difference.
+[[nodiscard]] bool runModel(const ModelRun& job);
 
 struct Conversion {
   std::filesystem::path input;

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <exception>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -40,10 +41,12 @@ void addShow(CLI::App& app) {
       app.add_subcommand("show", "List a file's tensors, or what an ONNX model takes, gives and uses");
   const CLI::Option* const file =
       command->add_option("FILE", "npy, npz, safetensors, an index of shards, or ONNX")->required();
+  const CLI::Option* const check = command->add_flag("--check", "Exit with 1 if Tenon cannot run the model");
   command->callback([=] {
     const std::filesystem::path path = file->as<std::string>();
-    if (strcasecmp(path.extension().c_str(), ".onnx") == 0) return tenon::cli::showModel(path);
-    if (!tenon::cli::show(path)) throw CLI::RuntimeError(kFailure);
+    const bool isModel = strcasecmp(path.extension().c_str(), ".onnx") == 0;
+    if (isModel ? !tenon::cli::showModel(path) && check->as<bool>() : !tenon::cli::show(path))
+      throw CLI::RuntimeError(kFailure);
   });
 }
 
@@ -51,7 +54,7 @@ void addRun(CLI::App& app) {
   CLI::App* const command = app.add_subcommand("run", "Run an ONNX model, and summarise its outputs");
   const auto job = std::make_shared<tenon::cli::ModelRun>();
   const auto hasName = [](const std::string& text) {
-    return text.find('=') == std::string::npos ? "it must be NAME=FILE.npy" : "";
+    return text.find('=') == std::string::npos ? "it has no '=' after its name" : "";
   };
   command->add_option("MODEL", job->model, "An ONNX file")->required();
   command->add_option("--backend", job->device, "The device that runs it")
@@ -60,9 +63,34 @@ void addRun(CLI::App& app) {
   command->add_option("--input", job->inputs, "An input; give one for each")
       ->type_name("NAME=FILE.npy")
       ->check(hasName);
+  command->add_option("--inputs", job->inputsFile, "Inputs under their names")->type_name("FILE.npz");
+  command->add_flag("--random", job->drawsInputs, "Makes the other inputs at random");
+  command
+      ->add_option("--shape", job->shapes,
+                   "The same, with this shape of an input or extent of a dimension: x=1,3,224,224 or batch=8")
+      ->type_name("NAME=EXTENTS")
+      ->check(hasName);
+  using tenon::onnx::Precision;
+  const std::map<std::string, Precision> precisions{{"float32", Precision::Float32},
+                                                    {"tf32", Precision::TensorFloat32},
+                                                    {"bfloat16", Precision::BFloat16},
+                                                    {"float16", Precision::Float16}};
+  command
+      ->add_option_function<std::string>(
+          "--precision", [=](const std::string& name) { job->options.precision = precisions.at(name); },
+          "How float32 runs")
+      ->check(CLI::IsMember(precisions));
   command->add_option("--output", job->output, "Saves the outputs under their names")->type_name("FILE.npz");
   command->add_option("--repeat", job->repeats, "Reports the latency of this many runs")->check(CLI::PositiveNumber);
-  command->callback([job] { tenon::cli::runModel(*job); });
+  command->add_flag("--profile", job->profiles, "Reports the time by node and by operator");
+  command
+      ->add_option_function<std::string>(
+          "--compare", [job](const std::string& /*backend*/) { job->compares = true; },
+          "Names the first node that differs from that backend, and then exits with 1")
+      ->check(CLI::IsMember({"reference"}));
+  command->callback([job] {
+    if (!tenon::cli::runModel(*job)) throw CLI::RuntimeError(kFailure);
+  });
 }
 
 void addConvert(CLI::App& app) {

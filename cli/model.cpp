@@ -5,7 +5,7 @@
 #include <tenon/onnx.hpp>
 #include <tenon/tenon.hpp>
 
-#include "commands.hpp"
+#include "model_run.hpp"
 #include "tensor_table.hpp"
 
 namespace tenon::cli {
@@ -29,9 +29,13 @@ void reportLatency(const onnx::Model& model, const onnx::Tensors& inputs, int re
 
 }  // namespace
 
-void showModel(const std::filesystem::path& path) {
+bool showModel(const std::filesystem::path& path) {
   const onnx::Summary summary = onnx::summarize(path);
   fmt::print("opset: {}\n", summary.opset);
+  if (!summary.producer.empty()) fmt::print("producer: {}\n", printable(summary.producer));
+  if (!summary.description.empty()) fmt::print("description: {}\n", printable(summary.description));
+  if (summary.version != 0) fmt::print("version: {}\n", summary.version);
+  for (const auto& [key, value] : summary.metadata) fmt::print("metadata: {} = {}\n", printable(key), printable(value));
   for (const onnx::Port& port : summary.inputs) {
     if (!port.hasDefault) fmt::print("input: {}  {}\n", printable(port.name), printable(describe(port)));
   }
@@ -40,17 +44,12 @@ void showModel(const std::filesystem::path& path) {
   for (const auto& [op, count] : summary.operators) fmt::print("operator: {}  {}\n", printable(op), count);
   fmt::print("{}\n", summary.unsupported.empty() ? "Tenon can run it." : "Tenon cannot run it:");
   for (const std::string& reason : summary.unsupported) fmt::print("  {}\n", reason);
+  return summary.unsupported.empty();
 }
 
-void runModel(const ModelRun& job) {
-  const onnx::Model model(job.model, job.device);
-  onnx::Tensors inputs;
-  for (const std::string& input : job.inputs) {
-    const std::size_t cut = input.find('=');
-    const std::string name = input.substr(0, cut);
-    if (!inputs.emplace(name, load(input.substr(cut + 1), {.device = model.device()})).second)
-      throw ValueError(fmt::format("the input {:?} is given twice", name));
-  }
+bool runModel(const ModelRun& job) {
+  const onnx::Model model(job.model, job.device, job.options);
+  const onnx::Tensors inputs = inputsFor(model, job);
   const onnx::Tensors outputs = model.run(inputs);
   std::map<std::string, TensorInfo> rows;
   for (const auto& [name, tensor] : outputs) rows[name] = {tensor.shape(), tensor.dtype()};
@@ -58,6 +57,8 @@ void runModel(const ModelRun& job) {
   for (const auto& [name, tensor] : outputs) table.print(name, rows[name], figuresOf(tensor.to("cpu")));
   if (!job.output.empty()) save(job.output, outputs);
   if (job.repeats > 0) reportLatency(model, inputs, job.repeats);
+  if (job.profiles) printProfile(model, inputs);
+  return !job.compares || compareWithReference(model, job, inputs, outputs);
 }
 
 }  // namespace tenon::cli

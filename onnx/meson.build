@@ -1,38 +1,25 @@
-onnx_option = get_option('onnx')
-protobuf_dep = dependency('protobuf-lite', required: onnx_option, include_type: 'system')
-protoc = find_program('protoc', required: onnx_option)
-has_onnx = protobuf_dep.found() and protoc.found()
+has_onnx = get_option('onnx').allowed()
 onnx_dep = declare_dependency()
 if not has_onnx
   subdir_done()
 endif
 install_headers('include/tenon/onnx.hpp', c_onnx_header, subdir: 'tenon')
 
-messages = custom_target(
-  input: 'model.proto',
-  output: ['model.pb.cc', 'model.pb.h'],
-  command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--cpp_out=@OUTDIR@', '@INPUT@'],
-)
-generated += messages
-
 libtenon_onnx = shared_library(
   'tenon-onnx',
-  messages,
   c_onnx_source,
-  'fold_batch_norm.cpp',
-  'fuse_batch_norms.cpp',
-  'inputs.cpp',
-  'interpreter.cpp',
-  'known.cpp',
-  'link.cpp',
+  'constant.cpp',
+  'evaluate.cpp',
   'model.cpp',
-  'node.cpp',
+  'operators/call.cpp',
   'operators/cast.cpp',
+  'operators/control.cpp',
   'operators/conv.cpp',
   'operators/elementwise.cpp',
   'operators/index.cpp',
   'operators/making.cpp',
   'operators/matmul.cpp',
+  'operators/node_info.cpp',
   'operators/norm.cpp',
   'operators/pad.cpp',
   'operators/pool.cpp',
@@ -42,16 +29,36 @@ libtenon_onnx = shared_library(
   'operators/shape.cpp',
   'operators/table.cpp',
   'operators/windows.cpp',
-  'order.cpp',
-  'read.cpp',
-  'read_tensor.cpp',
+  'optimize/drop_dead_nodes.cpp',
+  'optimize/fold_batch_norms.cpp',
+  'optimize/fold_constants.cpp',
+  'optimize/fuse_gelus.cpp',
+  'optimize/fuse_norms.cpp',
+  'optimize/merge_repeats.cpp',
+  'optimize/narrow_floats.cpp',
+  'optimize/passes.cpp',
+  'optimize/place_weights.cpp',
+  'optimize/prepack_operators.cpp',
+  'optimize/rewriter.cpp',
+  'plan/host_values.cpp',
+  'plan/schedule.cpp',
+  'plan/segment.cpp',
+  'plan/walk.cpp',
+  'ports.cpp',
+  'read/inline_functions.cpp',
+  'read/link.cpp',
+  'read/load_operator.cpp',
+  'read/order.cpp',
+  'read/parse.cpp',
+  'read/parse_tensor.cpp',
+  'read/wire.cpp',
+  'run_state.cpp',
   'runner.cpp',
-  'trace.cpp',
+  'warm_up.cpp',
   include_directories: ['include', 'private'],
-  dependencies: [tenon_dep, fmt_dep, protobuf_dep],
+  dependencies: [tenon_dep, fmt_dep],
   gnu_symbol_visibility: 'hidden',
-  # A model spends its time in libtenon, so this is compiled to be small and quick to build.
-  override_options: get_option('optimization') == '3' ? ['optimization=1'] : [],
+  override_options: plain_part['override_options'],
   link_args: '-Wl,--version-script=' + meson.project_source_root() / 'tools/exports.map',
   soversion: 0,
   install: true,

@@ -1,57 +1,74 @@
+#include <cstring>
 #include <fstream>
-#include <sstream>
 
-#include "onnx/inputs.hpp"
 #include "onnx/runner.hpp"
+#include "onnx/warm_up.hpp"
 
 namespace tenon::onnx {
 namespace {
 
 namespace fs = std::filesystem;
 
-Program load(const std::string& name, std::istream& bytes, std::uintmax_t size,
-             const std::optional<file::DataDirectory>& folder) try {
-  return link(file::read(bytes, static_cast<std::int64_t>(size), folder));
+/// The file stays open, so all of the model comes from one version of it, even if it is replaced meanwhile.
+file::Source sourceOf(const fs::path& path) {
+  std::error_code error;
+  static_cast<void>(fs::file_size(path, error));  // Refuses a pipe, which opening would wait on.
+  if (error) fail<FileError>("cannot read it: {}", error.message());
+  const auto stream = std::make_shared<std::ifstream>(path, std::ios::binary | std::ios::ate);
+  if (!*stream) fail<FileError>("cannot read it: {}", std::generic_category().message(errno));
+  const auto read = [stream](void* to, std::int64_t offset, std::int64_t count) {
+    if (!stream->seekg(offset).read(static_cast<char*>(to), count))
+      fail<FileError>("cannot read it: it has been cut short, or its disk has failed");
+  };
+  return {std::make_shared<const ByteSource>(stream->tellg(), read),
+          file::DataDirectory{path.parent_path(), fs::canonical(path, error).parent_path()}};
+}
+
+file::Source sourceOf(std::span<const std::byte> bytes, const std::optional<fs::path>& folder) {
+  const auto read = [bytes](void* to, std::int64_t offset, std::int64_t count) {
+    std::memcpy(to, bytes.data() + offset, static_cast<std::size_t>(count));
+  };
+  return {std::make_shared<const ByteSource>(std::ssize(bytes), read),
+          folder ? std::optional(file::DataDirectory{*folder}) : std::nullopt};
+}
+
+/// Nothing of the parsed file outlives this call, so a weight goes as soon as a pass has replaced it.
+Program read(const file::Source& source, const ModelOptions& options) { return link(file::parse(source), options); }
+
+/// Calls `load`, and names the model in any error.
+template <class Load>
+auto loading(const std::string& name, const Load& load) try {
+  return load();
 } catch (const Error& error) {
   rethrowAt(name, error);
 } catch (const std::bad_alloc&) {
   fail<OutOfMemoryError>("{}: out of memory while loading it", name);
 }
 
-Program load(const fs::path& path) {
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(path, error);  // Refuses a pipe, which opening would wait on.
-  if (error) fail<FileError>("{}: cannot read it: {}", path.string(), error.message());
-  if (size > INT32_MAX)
-    fail<FileError>("{}: it has {} bytes, and ONNX keeps what is past 2 GiB in external data", path.string(), size);
-  std::ifstream stream(path, std::ios::binary);
-  if (!stream) fail<FileError>("{}: cannot read it: {}", path.string(), std::generic_category().message(errno));
-  return load(path.string(), stream, size, file::DataDirectory{path.parent_path(), fs::canonical(path).parent_path()});
-}
-
 }  // namespace
 
-Summary summarize(const fs::path& path) { return load(path).summary; }
-
-Model::Model(const fs::path& path, Device device)
-    : Model(std::make_shared<Runner>(path.string(), load(path), device)) {}
-
-Model Model::fromMemory(std::span<const std::byte> bytes, Device device, const std::optional<fs::path>& folder) {
-  const std::string name = "the model in memory";
-  std::istringstream stream(std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
-  return Model(std::make_shared<Runner>(
-      name, load(name, stream, bytes.size(), folder ? std::optional(file::DataDirectory{*folder}) : std::nullopt),
-      device));
+Summary summarize(const fs::path& path) {
+  return loading(path.string(), [&] { return read(sourceOf(path), {}).summary; });
 }
 
-const Summary& Model::summary() const noexcept { return runner_->program.summary; }
-Device Model::device() const noexcept { return runner_->device; }
-
-Tensors Model::run(const Tensors& inputs) const {
-  std::vector<Tensor> results = runner_->run(checkedInputs(summary().inputs, inputs));
-  Tensors outputs;
-  for (std::size_t i = 0; i < results.size(); ++i) outputs.emplace(summary().outputs[i].name, std::move(results[i]));
-  return outputs;
+Model::Model(const fs::path& path, Device device, const ModelOptions& options) {
+  loading(path.string(), [&] {
+    runner_ = std::make_shared<Runner>(read(sourceOf(path), options), device, options);
+    warmUp(*this, options.warmUp);
+  });
 }
+
+Model Model::fromMemory(std::span<const std::byte> bytes, Device device, const std::optional<fs::path>& folder,
+                        const ModelOptions& options) {
+  return loading("the model in memory", [&] {
+    Model model(std::make_shared<Runner>(read(sourceOf(bytes, folder), options), device, options));
+    warmUp(model, options.warmUp);
+    return model;
+  });
+}
+
+const Summary& Model::summary() const noexcept { return runner_->summary(); }
+Device Model::device() const noexcept { return runner_->device(); }
+Tensors Model::run(const Tensors& inputs, const RunOptions& options) const { return runner_->run(inputs, options); }
 
 }  // namespace tenon::onnx

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # A bundle is laid out as a build folder is.
 BUILD = Path(os.environ.get("TENON_BUILD") or (ROOT / "build" if (ROOT / "dev").exists() else ROOT))
 CUDA_MODULE = BUILD / "tenon-backends" / "libtenon-backend-cuda.so"
+os.environ.setdefault("TENON_CACHE_DIR", str(BUILD / "kernel-cache"))  # Not the user's own.
 sys.path.insert(0, str(BUILD / "bindings" / "python"))
 
 

@@ -1,8 +1,12 @@
+import json
+
 import numpy as np
+import onnx
 import tenon
 from accuracy import require_close
+from conftest import succeed
 
-RUNS = 5  # Enough for a model to be planned, planned again for its shape inputs, recorded and captured.
+RUNS = 3  # Enough for a model to be planned, captured and launched.
 
 
 def to_numpy(tensor):
@@ -10,8 +14,22 @@ def to_numpy(tensor):
     return np.asarray(tensor, np.float32 if tensor.dtype.startswith(("bfloat", "float8")) else None)
 
 
-def load(model, device="cpu"):
-    return tenon.onnx.Model(model.SerializeToString(), device)
+def load(model, device="cpu", **options):
+    return tenon.onnx.Model(model.SerializeToString(), device, **options)
+
+
+def kernels_of(model, inputs, folder, *options):
+    """The trace's events for one warm run, by the command."""
+    onnx.save(model, folder / "traced.onnx")
+    np.savez(folder / "traced.npz", **inputs)
+
+    def events(repeats):
+        arguments = ["run", folder / "traced.onnx", "--inputs", folder / "traced.npz", "--repeat", repeats, *options]
+        succeed("cli/tenon", *arguments, TENON_TRACE=folder / "trace.json")
+        return json.loads((folder / "trace.json").read_text())
+
+    fewer = len(events(1))
+    return events(2)[fewer:]
 
 
 def expect(model, inputs, expected, tolerance=1e-5):

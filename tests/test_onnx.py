@@ -104,22 +104,6 @@ def test_a_limit_on_memory_covers_what_numbers_in_the_file_ask_for(nodes):
         tenon.set_memory_limit(None, device="cpu")
 
 
-def test_runs_that_fail_cost_no_plan():
-    nodes = [node("Shape", ["x"], ["shape"]), node("ConstantOfShape", ["shape"], ["m"]), node("Cos", ["m"], ["c"])]
-    nodes += [node("ReduceMax", ["c"], ["most"]), node("Add", ["most", "z"], ["s"]), node("Add", ["s", "w"], ["y"])]
-    inputs = {"x": np.ones(1 << 20, "f4"), "z": normal(100)}
-    model = load(make_model(nodes, inputs, ["y"], {"w": np.zeros(100, "f4")}))
-    expect(model, inputs, {"y": inputs["z"] + 1})
-    for length in range(101, 120):
-        with pytest.raises(ValueError, match="broadcast"):
-            model.run({"x": normal(1), "z": normal(length)})
-    tenon.set_memory_limit(2 << 20, device="cpu")  # Planning again would take more.
-    try:
-        expect(model, inputs, {"y": inputs["z"] + 1})
-    finally:
-        tenon.set_memory_limit(None, device="cpu")
-
-
 @pytest.mark.parametrize("name", ["output_padding", "output_shape"])
 @pytest.mark.parametrize("value", [-1, 2**63 - 1])
 def test_a_transposed_convolution_refuses_lengths_that_would_overflow(name, value):
@@ -155,7 +139,7 @@ def test_a_batch_norm_is_folded_and_a_replay_is_fused(tmp_path):
     np.save(tmp_path / "x.npy", inputs["x"])
     trace = tmp_path / "trace.json"
     succeed("cli/tenon", "run", tmp_path / "m.onnx", "--input", f"x={tmp_path}/x.npy", "--repeat=1", TENON_TRACE=trace)
-    assert [event["name"] for event in json.loads(trace.read_text())[-3:]] == ["copyCast", "conv", "fused"]
+    assert [event["name"] for event in json.loads(trace.read_text())[-3:]] == ["copyCast", "packedConv", "fused"]
 
 
 @pytest.mark.parametrize(
@@ -270,7 +254,8 @@ def test_one_error_lists_all_that_is_unsupported(tmp_path):
         load(model)
     lines = str(error.value).splitlines()[1:]
     words = ["first", "slope", "mirror", "from opset 20", "com.example.Fused", "train", "inner"]
-    assert all(word in line and "in opset 19" in line for word, line in zip(words, lines, strict=True))
+    assert all(word in line for word, line in zip(words, lines, strict=True))
+    assert [line.count("in opset 19") for line in lines] == [1, 1, 1, 1, 0, 1, 1]  # The fifth's domain has its own.
     onnx.save(model, tmp_path / "m.ONNX", "protobuf")
     assert "Tenon cannot run it:\n" + "\n".join(lines) in succeed("cli/tenon", "show", tmp_path / "m.ONNX")
 
@@ -391,3 +376,16 @@ def test_the_command_shows_and_runs_a_model(tmp_path, device):
     assert run("cli/tenon", "run", path, "--input", "x").returncode == 2
     failed = run("cli/tenon", "run", path)
     assert (failed.returncode, 'the model takes "x"' in failed.stderr) == (1, True)
+
+
+def test_any_byte_of_a_bool_but_zero_is_true():
+    model = make_model([], {}, ["w"])
+    model.graph.initializer.append(
+        TensorProto(name="w", data_type=TensorProto.BOOL, dims=[4], raw_data=bytes([0, 1, 2, 255]))
+    )
+    assert np.asarray(load(model).run({})["w"]).view("u1").tolist() == [0, 1, 1, 1]
+
+
+def test_a_file_cannot_call_the_operators_that_passes_make():
+    with pytest.raises(NotImplementedError, match="does not have this operator"):
+        load(make_model([node("tenon.Narrow", ["x"], ["y"])], {"x": X}, ["y"]))

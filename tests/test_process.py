@@ -27,13 +27,17 @@ def python(script, **environment):
 def test_a_model_that_outgrows_the_address_space_is_an_error(tmp_path):
     x = np.zeros(96_000_000, "f4")
     onnx.save(make_model([node("Neg", ["w"], ["y"])], {}, ["y"], {"w": x}), tmp_path / "m.onnx")
-    for kibibytes in (300_000, 500_000, 700_000):
-        result = subprocess.run(
-            [BUILD / "cli/tenon", "show", tmp_path / "m.onnx"],
-            preexec_fn=lambda limit=kibibytes << 10: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)),
-            capture_output=True,
-            text=True,
+
+    def command(name, kibibytes):
+        limit = (kibibytes << 10,) * 2
+        arguments = [BUILD / "cli/tenon", name, tmp_path / "m.onnx"]
+        return subprocess.run(
+            arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, limit), capture_output=True, text=True
         )
+
+    assert "Tenon can run it" in command("show", 300_000).stdout  # It reads no weight.
+    for kibibytes in (300_000, 500_000, 700_000):
+        result = command("run", kibibytes)
         assert (result.returncode, "out of memory" in result.stderr) == (1, True), result.stderr
     (tmp_path / "m.onnx").unlink()
 
@@ -43,7 +47,6 @@ def test_a_model_that_outgrows_the_address_space_is_an_error(tmp_path):
     ("threads", "work", "expected"),
     [
         (4, "tenon.add(image, image, out=image)", 2),
-        (1, "tenon.matmul(matrix, matrix, out=product)", 256),
         (4, "tenon.matmul(matrix, matrix, out=product)", 256),
         (1, "tenon.matmul(tall, matrix[0], out=column)", 256),
         (1, "tenon.conv(image[:, :, :8, :8], image[0, :, :3, :3][None])", 16 * 9),
@@ -144,3 +147,14 @@ def test_shapes_that_never_come_again_leave_little_memory_behind():
         print(resident() - before)
     """
     assert int(python(script)) < 40 << 20  # Keeping the code of each would take over 400 MB.
+
+
+@pytest.mark.uninstrumented
+def test_a_product_runs_on_a_thread_with_a_small_stack():
+    script = """
+        import threading, tenon
+        threading.stack_size(128 << 10)
+        x = tenon.ones((64, 64))
+        threading.Thread(target=lambda: print((x.T @ x)[0, 0].item())).start()
+    """
+    assert python(script) == "64.0\n"

@@ -27,15 +27,33 @@ COUNT = int(os.environ.get("TENON_RANDOM_GRAPHS", 0))
 FIRST_SEED = int(os.environ.get("TENON_RANDOM_SEED", 0))
 MAX_UNJUDGED_SHARE = 0.03
 MAX_FAILURES = 5
+DOCS = ROOT / "docs" / "onnx.md"
+PASSES = ["fold-constants", "merge-repeats", "dead-nodes", "batch-norms", "gelus", "norms", "pack-weights"]
+PASSES += ["epilogues", "elementwise"]
 
 
-def tenon_on(device):
-    return lambda model: load(model, device).run
+def tenon_on(device, **options):
+    return lambda model: load(model, device, **options).run
 
 
 def test_random_graphs(device, tmp_path):
-    runtime, reports, runs, unjudged = tenon_on(device), [], 0, 0
-    count = COUNT or (QUICK_GPU_COUNT if device == "cuda" else QUICK_COUNT)
+    require_all_right(tenon_on(device), COUNT or (QUICK_GPU_COUNT if device == "cuda" else QUICK_COUNT), tmp_path)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize("skipped", [*([name] for name in PASSES), PASSES], ids=[*PASSES, "all"])
+def test_random_graphs_without_a_pass(skipped, device, tmp_path):
+    require_all_right(tenon_on(device, skip_passes=skipped), COUNT // 5 or QUICK_GPU_COUNT, tmp_path)
+
+
+def test_those_are_all_the_passes():
+    with pytest.raises(ValueError, match=f"the passes are {', '.join(PASSES)}$"):
+        load(generate(0).model(), skip_passes=["none of them"])
+    assert re.findall(r"^\| `([a-z-]+)` \| `\w+` \|", DOCS.read_text(), re.M) == PASSES
+
+
+def require_all_right(runtime, count, tmp_path):
+    reports, runs, unjudged = [], 0, 0
     for seed in range(FIRST_SEED, FIRST_SEED + count):
         (tmp_path / "seed").write_text(f"{seed}\n")  # All that a crash leaves.
         case = generate(seed)
@@ -62,7 +80,7 @@ def operators_in(nodes):
 
 
 def test_every_documented_operator_has_a_recipe_and_reaches_an_output(quick_cases):
-    table = re.search(r"^\| Family \| Operators \|\n.*\n((?:\|.*\n)+)", (ROOT / "docs" / "onnx.md").read_text(), re.M)
+    table = re.search(r"^\| Family \| Operators \|\n.*\n((?:\|.*\n)+)", DOCS.read_text(), re.M)
     documented = {op for row in table[1].splitlines() for op in row.split("|")[2].split()}
     assert documented == set(OPERATORS)
     assert documented == {op for case in quick_cases for op in operators_in(case.pruned().nodes)}

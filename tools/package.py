@@ -24,6 +24,7 @@ GPU_TESTS = [
     "conftest.py",
     "onnx_*",
     "test_onnx*.py",
+    "test_compile.py",
     "test_cuda_*.py",
     "test_edges.py",
     "test_random_graphs.py",

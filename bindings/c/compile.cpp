@@ -11,27 +11,13 @@ struct tenon_compiled {
   size_t resultCount;
 };
 
-namespace {
-
-/// Handles, as the array of pointers that C takes.
-struct Handles : std::vector<tenon_tensor*> {
-  explicit Handles(size_t count) : vector(count) {}
-  ~Handles() { std::ranges::for_each(*this, tenon_tensor_free); }
-  Handles(const Handles&) = delete;
-  Handles& operator=(const Handles&) = delete;
-};
-
-}  // namespace
-
 tenon_status tenon_compile(tenon_function function, void* context, size_t input_count, size_t result_count,
                            size_t capacity, tenon_compiled** result) {
   const auto call = [=](std::span<const Tensor> given) {
     Handles inputs(input_count);
     Handles results(result_count);
     giveEach(given, inputs.data());
-    if (const tenon_status status = function(context, inputs.data(), results.data()); status != TENON_OK) {
-      throw Error(static_cast<ErrorCode>(status), tenon_last_error());
-    }
+    throwUnlessOk(function(context, inputs.data(), results.data()));
     return tensors(results.data(), result_count);
   };
   return attempt([&] {

@@ -93,6 +93,19 @@ inline void giveEach(std::span<const Tensor> results, tenon_tensor** places) {
   for (auto& handle : handles) *places++ = handle.release();
 }
 
+/// Handles, as the array of pointers that C takes. It frees those that are left in it.
+struct Handles : std::vector<tenon_tensor*> {
+  explicit Handles(std::size_t count) : vector(count) {}
+  ~Handles() { std::ranges::for_each(*this, tenon_tensor_free); }
+  Handles(const Handles&) = delete;
+  Handles& operator=(const Handles&) = delete;
+};
+
+/// For what one of the application's functions has returned.
+inline void throwUnlessOk(tenon_status status) {
+  if (status != TENON_OK) throw Error(static_cast<ErrorCode>(status), tenon_last_error());
+}
+
 inline Dims dims(const std::int64_t* values, std::size_t count) {
   const auto all = list(values, std::min<std::size_t>(count, kMaxRank + 1));  // Dims refuses the one too many.
   return {all.begin(), all.end()};

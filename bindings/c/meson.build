@@ -3,7 +3,7 @@ c_headers = declare_dependency(include_directories: 'include')
 
 # These two go with libtenon-onnx.
 c_onnx_header = files('include/tenon/onnx.h')
-c_onnx_source = files('onnx.cpp')
+c_onnx_source = files('onnx.cpp', 'onnx_options.cpp')
 
 library_parts += static_library(
   'c-api',

@@ -1,7 +1,7 @@
 #include <tenon/onnx.h>
 #include <tenon/onnx.hpp>
 
-#include "handles.hpp"
+#include "onnx_handles.hpp"
 
 using namespace tenon;
 using namespace tenon::c;
@@ -12,11 +12,13 @@ struct tenon_model {
       if (!port.hasDefault) inputs.push_back(port.name.c_str());
     }
     for (const onnx::Port& port : value.summary().outputs) outputs.push_back(port.name.c_str());
+    for (const auto& entry : value.summary().metadata) keys.push_back(entry.first.c_str());
   }
 
   onnx::Model value;
   std::vector<const char*> inputs;
   std::vector<const char*> outputs;
+  std::vector<const char*> keys;
 };
 
 namespace {
@@ -30,14 +32,26 @@ void giveNames(const std::vector<const char*>& all, const char* const** names, s
 }  // namespace
 
 tenon_status tenon_model_open(const char* path, const char* device, tenon_model** result) {
-  return give(result, [&] { return onnx::Model(required(path), deviceNamed(device)); });
+  const tenon_model_options defaults;
+  return tenon_model_open_with(path, device, &defaults, result);
+}
+
+tenon_status tenon_model_open_with(const char* path, const char* device, const tenon_model_options* options,
+                                   tenon_model** result) {
+  return give(result, [&] { return onnx::Model(required(path), deviceNamed(device), of(options)); });
 }
 
 tenon_status tenon_model_from_memory(const void* bytes, size_t size, const char* device, const char* folder,
                                      tenon_model** result) {
+  const tenon_model_options defaults;
+  return tenon_model_from_memory_with(bytes, size, device, folder, &defaults, result);
+}
+
+tenon_status tenon_model_from_memory_with(const void* bytes, size_t size, const char* device, const char* folder,
+                                          const tenon_model_options* options, tenon_model** result) {
   return give(result, [&] {
     return onnx::Model::fromMemory(list(static_cast<const std::byte*>(bytes), size), deviceNamed(device),
-                                   folder != nullptr ? std::optional(folder) : std::nullopt);
+                                   folder != nullptr ? std::optional(folder) : std::nullopt, of(options));
   });
 }
 
@@ -59,5 +73,50 @@ tenon_status tenon_model_run(const tenon_model* model, const char* const* names,
     std::vector<Tensor> results;
     for (const onnx::Port& port : of(model).summary().outputs) results.push_back(named.at(port.name));
     giveEach(results, outputs);
+  });
+}
+
+tenon_status tenon_model_run_for(const tenon_model* model, const char* const* names, const tenon_tensor* const* inputs,
+                                 size_t count, const char* const* output_names, tenon_tensor** outputs,
+                                 size_t output_count, tenon_cancel_check is_cancelled, void* context) {
+  return attempt([&] {
+    if (output_count == 0) throw ValueError("run: no output is named");
+    onnx::RunOptions options;
+    for (size_t i = 0; i < output_count; ++i) {
+      const std::string name = required(required(output_names)[i]);
+      if (std::ranges::count(options.outputs, name) > 0) throw ValueError("run: the name '" + name + "' occurs twice");
+      options.outputs.push_back(name);
+      if (required(outputs)[i] != nullptr) options.into.emplace(name, of(outputs[i]));
+    }
+    if (is_cancelled != nullptr) options.isCancelled = [=] { return is_cancelled(context); };
+    const onnx::Tensors named = of(model).run(byName("run", names, inputs, count), options);
+    Handles made(output_count);
+    for (size_t i = 0; i < output_count; ++i)
+      made[i] = outputs[i] == nullptr ? new tenon_tensor{named.at(output_names[i])} : nullptr;
+    for (size_t i = 0; i < output_count; ++i) {
+      if (outputs[i] == nullptr) outputs[i] = std::exchange(made[i], nullptr);
+    }
+  });
+}
+
+tenon_status tenon_model_metadata(const tenon_model* model, const char* key, const char** value) {
+  return attempt([&] {
+    const auto& metadata = of(model).summary().metadata;
+    const auto found = metadata.find(required(key));
+    *required(value) = found != metadata.end() ? found->second.c_str() : nullptr;
+  });
+}
+
+tenon_status tenon_model_metadata_keys(const tenon_model* model, const char* const** keys, size_t* count) {
+  return attempt([&] { giveNames(required(model)->keys, keys, count); });
+}
+
+tenon_status tenon_model_origin(const tenon_model* model, const char** producer, const char** description,
+                                int64_t* version) {
+  return attempt([&] {
+    const onnx::Summary& summary = of(model).summary();
+    if (producer != nullptr) *producer = summary.producer.c_str();
+    if (description != nullptr) *description = summary.description.c_str();
+    if (version != nullptr) *version = summary.version;
   });
 }

@@ -2,7 +2,7 @@ python_package = []
 if get_option('python').disabled()
   subdir_done()
 endif
-assert(has_dlpack and has_onnx, 'The Python package needs dlpack.h and protobuf')
+assert(has_dlpack and has_onnx, 'The Python package needs dlpack.h and -Donnx')
 python = import('python').find_installation(pure: false)
 
 # nanobind ships as source, and is compiled into each extension.
@@ -29,6 +29,7 @@ python_sources = files(
   'files.cpp',
   'gil.cpp',
   'indexing.cpp',
+  'interrupt.cpp',
   'layers.cpp',
   'module.cpp',
   'onnx.cpp',

@@ -1,24 +1,85 @@
+#include <array>
+
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 
+#include <tenon/backend/label.hpp>
+#include <tenon/backend/run_scope.hpp>
 #include <tenon/onnx.hpp>
 
 #include "binding.hpp"
+#include "interrupt.hpp"
 
 namespace tenon::python {
 namespace {
 
 using Path = std::filesystem::path;
 
-void openModel(onnx::Model* self, const std::variant<nb::bytes, Path>& source, const DeviceName& device,
-               const std::optional<Path>& folder) {
+/// A file's text need not be UTF-8.
+nb::str textOf(const std::string& bytes) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+/// The functions are held here alone, where the garbage collector can see them: an object may own a model that calls
+/// its method.
+struct LoadedModel {
+  nb::list functions;
+  onnx::Model model;
+
+  const onnx::Model* operator->() const { return &model; }
+};
+
+int traverseModel(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<LoadedModel>(self)->functions.ptr());
+  return 0;
+}
+
+/// `function` is kept alive by the model.
+onnx::CustomOperator operatorOf(nb::handle function) {
+  return [function](std::span<const Tensor> inputs, const onnx::Attributes& attributes) {
+    const AcquiredGil acquired;
+    std::vector<MaybeTensor> given;
+    for (const Tensor& input : inputs) given.push_back(input.defined() ? MaybeTensor(input) : std::nullopt);
+    return nb::cast<std::vector<Tensor>>(
+        callFrom("tenon._operators", "call", function, backend::currentLabel()->text, given, attributes));
+  };
+}
+
+using Extents = std::variant<std::int64_t, std::pair<std::int64_t, std::int64_t>>;
+
+void openModel(LoadedModel* self, const std::variant<nb::bytes, Path>& source, const DeviceName& device,
+               const std::optional<Path>& folder, std::optional<int> threads, const std::string& optimization,
+               const std::vector<std::string>& skipPasses, const std::string& precision,
+               std::optional<std::int64_t> memoryLimit, const std::optional<std::map<std::string, Extents>>& warmUp,
+               const std::optional<std::map<std::pair<std::string, std::string>, nb::callable>>& operators) {
+  onnx::ModelOptions options{threads.value_or(0), choose<onnx::Optimization>(optimization, {"none", "basic", "full"}),
+                             skipPasses, choose<onnx::Precision>(precision, {"float32", "tf32", "bfloat16", "float16"}),
+                             memoryLimit};
+  for (const auto& [name, extents] : warmUp.value_or(std::map<std::string, Extents>())) {
+    const auto* const range = std::get_if<1>(&extents);
+    options.warmUp[name] =
+        range != nullptr ? onnx::ExtentRange{range->first, range->second} : onnx::ExtentRange{std::get<0>(extents)};
+  }
+  nb::list functions;
+  for (const auto& [name, function] :
+       operators.value_or(std::map<std::pair<std::string, std::string>, nb::callable>())) {
+    functions.append(function);
+    options.operators[name] = operatorOf(function);
+  }
+
   const auto* const bytes = std::get_if<nb::bytes>(&source);
   if (bytes == nullptr) requireExists(std::get<Path>(source));
   const auto memory = bytes != nullptr ? std::span(static_cast<const std::byte*>(bytes->data()), bytes->size())
                                        : std::span<const std::byte>();
-  const ReleasedGil released;
-  new (self) onnx::Model(bytes != nullptr ? onnx::Model::fromMemory(memory, deviceNamed(device), folder)
-                                          : onnx::Model(std::get<Path>(source), deviceNamed(device)));
+  const std::function<bool()> isInterrupted = InterruptCheck(nb::none());
+  const onnx::Model model = [&] {
+    const ReleasedGil released;
+    const backend::RunScope warmingUp({.isCancelled = &isInterrupted});
+    return bytes != nullptr ? onnx::Model::fromMemory(memory, deviceNamed(device), folder, options)
+                            : onnx::Model(std::get<Path>(source), deviceNamed(device), options);
+  }();
+  new (self) LoadedModel{functions, model};
 }
 
 /// The usual kinds of array, without the microseconds that `asarray` takes in Python.
@@ -33,7 +94,11 @@ bool borrow(nb::handle value, Tensor& result) {
   return true;
 }
 
-onnx::Tensors runModel(const onnx::Model& model, const std::map<std::string, nb::any>& given) {
+using Arrays = std::map<std::string, nb::any>;
+
+onnx::Tensors runModel(const LoadedModel& model, const Arrays& given,
+                       const std::optional<std::vector<std::string>>& outputs, const std::optional<Arrays>& out,
+                       const nb::any& cancel) {
   onnx::Tensors inputs;
   for (const auto& [name, value] : given) {
     Tensor& input = inputs[name];
@@ -42,8 +107,21 @@ onnx::Tensors runModel(const onnx::Model& model, const std::map<std::string, nb:
       continue;
     input = nb::cast<Tensor>(callFrom("tenon", "asarray", value));
   }
+  if (outputs && outputs->empty()) throw ValueError("run: no output is named");
+  InterruptCheck check(cancel);
+  onnx::RunOptions options{outputs.value_or(std::vector<std::string>()), {}, std::ref(check)};
+  for (const auto& [name, value] : out.value_or(Arrays())) {
+    if (!nb::try_cast(value, options.into[name], /*convert=*/false))
+      options.into[name] = nb::cast<Tensor>(callFrom("tenon", "from_dlpack", value));
+  }
   const ReleasedGil released;
-  return model.run(inputs);
+  return model->run(inputs, options);
+}
+
+nb::typed<nb::dict, std::string, std::string> metadataOf(const LoadedModel& model) {
+  nb::dict result;
+  for (const auto& [key, value] : model->summary().metadata) result[textOf(key)] = textOf(value);
+  return result;
 }
 
 /// Those that must be given.
@@ -73,13 +151,27 @@ void bindOnnx(nb::module_& m) {
       .def_ro("dtype", &onnx::Port::dtype)
       .def_prop_ro("shape", shapeOf, "An axis that may vary is its name, or None.")
       .def("__repr__", onnx::describe);
-  nb::class_<onnx::Model>(m, "_Model", "An ONNX model, from its path or its bytes. Threads may share it.")
+  static const std::array<PyType_Slot, 2> kSlots{{{Py_tp_traverse, reinterpret_cast<void*>(traverseModel)}, {}}};
+  nb::class_<LoadedModel>(m, "_Model", "An ONNX model, from its path or its bytes. Threads may share it.",
+                          nb::type_slots(kSlots.data()))
       .def("__init__", openModel, "source"_a, "device"_a = nb::none(), nb::kw_only(), "folder"_a = nb::none(),
-           "`folder` is where the external data of bytes is.")
-      .def_prop_ro("device", [](const onnx::Model& model) { return toString(model.device()); })
-      .def_prop_ro("inputs", [](const onnx::Model& model) { return byName(model.summary().inputs); })
-      .def_prop_ro("outputs", [](const onnx::Model& model) { return byName(model.summary().outputs); })
-      .def("run", runModel, "inputs"_a, "Takes arrays or tensors by name, and gives tensors on the model's device.");
+           "threads"_a = nb::none(), "optimization"_a = "full", "skip_passes"_a = nb::tuple(),
+           "precision"_a = "float32", "memory_limit"_a = nb::none(), "warm_up"_a = nb::none(),
+           "operators"_a = nb::none(),
+           "`folder` is where the external data of bytes is. docs/onnx.md describes the other options.")
+      .def_prop_ro("device", [](const LoadedModel& model) { return toString(model->device()); })
+      .def_prop_ro("inputs", [](const LoadedModel& model) { return byName(model->summary().inputs); })
+      .def_prop_ro("outputs", [](const LoadedModel& model) { return byName(model->summary().outputs); })
+      .def_prop_ro("metadata", metadataOf)
+      .def_prop_ro("producer", [](const LoadedModel& model) { return textOf(model->summary().producer); })
+      .def_prop_ro("description", [](const LoadedModel& model) { return textOf(model->summary().description); })
+      .def_prop_ro("version", [](const LoadedModel& model) { return model->summary().version; })
+      .def("run", runModel, "inputs"_a, nb::kw_only(), "outputs"_a = nb::none(), "out"_a = nb::none(),
+           "cancel"_a = nb::none(),
+           "Takes arrays or tensors by name, and gives tensors on the model's device: all, or those in `outputs`. "
+           "`out` has "
+           "arrays or tensors to write them into. Once the threading.Event `cancel` is set, it raises "
+           "InterruptedError.");
 }
 
 }  // namespace tenon::python

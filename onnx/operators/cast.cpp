@@ -16,25 +16,38 @@ Tensor withoutSaturating(const Tensor& x, DType dtype) {
   return take(choices, where(wide >= 61440, -2, where(wide <= -61440, -1, own)), 0);
 }
 
-std::function<Tensor(const Tensor&, DType)> converter(Node& node) {
+std::function<Tensor(const Tensor&, DType)> converter(NodeInfo& node) {
   node.ignore("round_mode");  // It is for float8_e8m0 alone.
   return [saturates = node.flag("saturate", true)](const Tensor& x, DType dtype) {
     return saturates || dtype <= DType::Float64 || x.dtype() == dtype ? asDType(x, dtype) : withoutSaturating(x, dtype);
   };
 }
 
-Kernel loadCast(Node& node) {
+Kernel loadCast(NodeInfo& node) {
   return [convert = converter(node), dtype = file::dtypeOf(node.required<std::int64_t>("to"))](Call& in) {
     return convert(in[0], dtype);
   };
 }
 
-Kernel loadCastLike(Node& node) {
+Kernel loadCastLike(NodeInfo& node) {
   return [convert = converter(node)](Call& in) { return convert(in[0], in.like(1).dtype()); };
 }
 
 }  // namespace
 
-Operators castOperators() { return {{"Cast", {6, 1, 1, loadCast}}, {"CastLike", {15, 2, 2, loadCastLike, 1}}}; }
+Tensor narrowed(const Tensor& x) {
+  constexpr double kLargest = 65504;
+  return x.dtype() == DType::Float32 ? where(isinf(x), x, clip(x, -kLargest, kLargest)).to(DType::Float16) : x;
+}
+
+Operators castOperators() {
+  return {
+      {"Cast", {6, 1, 1, loadCast}},
+      {"CastLike", {15, 2, 2, loadCastLike, /*hostInputs=*/{}, /*shapeOnlyInputs=*/{1}}},
+      {"tenon.Narrow", {1, 1, 1, plain([](Call& in) { return narrowed(in[0]); })}},
+      {"tenon.Widen",
+       {1, 1, 1, plain([](Call& in) { return in[0].dtype() == DType::Float16 ? widened(in[0]) : in[0]; })}},
+  };
+}
 
 }  // namespace tenon::onnx

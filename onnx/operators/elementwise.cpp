@@ -29,7 +29,7 @@ Tensor quotient(const Tensor& a, const Tensor& b) {
   return isSignedInteger(a.dtype()) ? floored + ((a % b != 0) & ((a < 0) ^ (b < 0))) : floored;
 }
 
-Kernel loadMod(Node& node) {
+Kernel loadMod(NodeInfo& node) {
   return [hasSignOfDividend = node.flag("fmod")](Call& in) {
     const Tensor& a = in[0];
     const Tensor& b = in[1];
@@ -51,7 +51,7 @@ Outputs power(Call& in) {
   return asDType(pow(asDType(base, working), asDType(in[1], working)), base.dtype());
 }
 
-Kernel loadClip(Node& node) {
+Kernel loadClip(NodeInfo& node) {
   if (node.opset < 11) {
     constexpr double kLargest = std::numeric_limits<float>::max();
     return [low = node.number("min", -kLargest), high = node.number("max", kLargest)](Call& in) {
@@ -64,33 +64,33 @@ Kernel loadClip(Node& node) {
   };
 }
 
-Kernel loadIsInf(Node& node) {
+Kernel loadIsInf(NodeInfo& node) {
   return [negative = node.flag("detect_negative", true), positive = node.flag("detect_positive", true)](Call& in) {
     const Tensor x = asDType(in[0], std::min(in[0].dtype(), DType::Float64));
     return isinf(x) & where(x > 0, positive, negative);
   };
 }
 
-Kernel loadGelu(Node& node) {
+Kernel loadGelu(NodeInfo& node) {
   const Unary f = node.choice<bool>("approximate", {"none", "tanh"}) ? geluTanh : gelu;
   return [f](Call& in) { return f(in[0], {}); };
 }
 
-Kernel loadElu(Node& node) {
+Kernel loadElu(NodeInfo& node) {
   return [alpha = node.number("alpha", 1)](Call& in) { return elu(in[0], alpha); };
 }
 
-Kernel loadLeakyRelu(Node& node) {
+Kernel loadLeakyRelu(NodeInfo& node) {
   return [alpha = node.number("alpha", 0.01F)](Call& in) { return leakyRelu(in[0], alpha); };
 }
 
-Kernel loadHardSigmoid(Node& node) {
+Kernel loadHardSigmoid(NodeInfo& node) {
   return [alpha = node.number("alpha", 0.2F), beta = node.number("beta", 0.5)](Call& in) {
     return hardSigmoid(in[0], alpha, beta);
   };
 }
 
-Kernel loadDropout(Node& node) {
+Kernel loadDropout(NodeInfo& node) {
   static constexpr const char* kRefusal = "it is set to train with a ratio above 0, and Tenon only infers";
   node.ignore("seed");
   if (node.opset < 12) node.ignore("ratio");
@@ -111,7 +111,7 @@ Operators elementwiseOperators() {
 #include "plain_operators.inc"
       {"Clip", {6, 1, 3, loadClip}},
       {"Div", {7, 2, 2, plain([](Call& in) { return quotient(in[0], in[1]); })}},
-      {"Dropout", {7, 1, 3, loadDropout}},
+      {"Dropout", {7, 1, 3, loadDropout, /*hostInputs=*/{1, 2}}},
       {"Elu", {6, 1, 1, loadElu}},
       {"Erf", {9, 1, 1, plain([](Call& in) { return asDType(erf(in[0]), in[0].dtype()); })}},
       {"Gelu", {20, 1, 1, loadGelu}},

@@ -3,7 +3,7 @@
 namespace tenon::onnx {
 namespace {
 
-Kernel loadGather(Node& node) {
+Kernel loadGather(NodeInfo& node) {
   return [axis = node.axis(0)](Call& in) {
     return in.isKnown(1) && in.like(1).rank() == 0 ? in[0].select(axis, in.value(1)) : take(in[0], in[1], axis);
   };
@@ -20,7 +20,7 @@ Tensor coveredBy(Tensor x, const Tensor& indices, int axis) {
   return x;
 }
 
-Kernel loadGatherElements(Node& node) {
+Kernel loadGatherElements(NodeInfo& node) {
   return [axis = node.axis(0)](Call& in) {
     return takeAlongAxis(coveredBy(in[0], in[1], axisOf(axis, in[0].rank())), in[1], axis);
   };
@@ -48,7 +48,7 @@ Shape part(const Tensor& x, std::int64_t first, std::int64_t end) {
   return {x.shape().begin() + first, x.shape().begin() + end};
 }
 
-Kernel loadGatherND(Node& node) {
+Kernel loadGatherND(NodeInfo& node) {
   const std::int64_t given = node.integer("batch_dims", 0);
   if (given < 0 || given > kMaxRank) fail<UnsupportedError>("batch_dims is {}", given);
   return [batch = static_cast<int>(given)](Call& in) {
@@ -65,7 +65,7 @@ Kernel loadGatherND(Node& node) {
 
 enum class ScatterReduction { None, Add, Multiply, Maximum, Minimum };
 
-ScatterReduction reductionOf(Node& node) {
+ScatterReduction reductionOf(NodeInfo& node) {
   return node.choice<ScatterReduction>("reduction", {"none", "add", "mul", "max", "min"});
 }
 
@@ -96,7 +96,7 @@ void scatterInto(Tensor table, Tensor indices, Tensor updates, int axis, Scatter
   scatter(table, indices, updates, axis, table);
 }
 
-Kernel loadScatterElements(Node& node) {
+Kernel loadScatterElements(NodeInfo& node) {
   return [given = node.axis(0), reduction = reductionOf(node)](Call& in) {
     const int axis = axisOf(given, in[0].rank());
     Tensor result = in[0].clone();
@@ -105,7 +105,7 @@ Kernel loadScatterElements(Node& node) {
   };
 }
 
-Kernel loadScatterND(Node& node) {
+Kernel loadScatterND(NodeInfo& node) {
   return [reduction = reductionOf(node)](Call& in) {
     Tensor result = in[0].clone();
     const Tensor positions = positionsOf(in[1], result, 0);
@@ -116,7 +116,7 @@ Kernel loadScatterND(Node& node) {
   };
 }
 
-Kernel loadTopK(Node& node) {
+Kernel loadTopK(NodeInfo& node) {
   node.ignore("sorted");  // It always is.
   const std::int64_t k = node.opset < 10 ? node.required<std::int64_t>("k") : 0;
   return [k, options = TopkOptions{node.axis(-1), node.flag("largest", true)}](Call& in) -> Outputs {
@@ -131,7 +131,7 @@ Operators indexOperators() {
   return {
       {"Gather", {1, 2, 2, loadGather}},           {"GatherElements", {11, 2, 2, loadGatherElements}},
       {"GatherND", {11, 2, 2, loadGatherND}},      {"ScatterElements", {11, 3, 3, loadScatterElements}},
-      {"ScatterND", {11, 3, 3, loadScatterND}},    {"TopK", {1, 1, 2, loadTopK}},
+      {"ScatterND", {11, 3, 3, loadScatterND}},    {"TopK", {1, 1, 2, loadTopK, /*hostInputs=*/{1}}},
       {"Scatter", {9, 3, 3, loadScatterElements}},
   };
 }

@@ -1,44 +1,61 @@
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "onnx/operator.hpp"
 
 namespace tenon::onnx {
 namespace {
 
-Kernel loadShape(Node& node) {
+Kernel loadShape(NodeInfo& node) {
   return [start = node.integer("start", 0), end = node.integer("end", kMaxRank)](Call& in) {
     const Shape& shape = in.like(0).shape();
     return tensor(Ints(shape.begin(), shape.end()), {.device = in.device()}).slice(0, {start, end});
   };
 }
 
-Kernel loadConstantOfShape(Node& node) {
-  return [value = node.find<Tensor>("value").value_or(zeros({}, {.device = "cpu"})).reshape({})](Call& in) {
+Kernel loadConstantOfShape(NodeInfo& node) {
+  const std::optional<ConstantPtr> given = node.find<ConstantPtr>("value");
+  return [value = (given ? (*given)->values() : zeros({}, {.device = "cpu"})).reshape({})](Call& in) {
     const Shape shape = dimsOf(in.values(0));
-    return in.remembered([&] { return value.to(in.device()); }).expand(shape);
+    return Call::precomputed([&] { return value.to(in.device()); }).expand(shape);
   };
 }
 
-Kernel loadRange(Node& node) {
-  node.ignore("stash_type");  // It is worked out in float64.
-  return [](Call& in) {
-    const DType dtype = in.like(0).dtype();
-    const auto bound = [&](std::size_t i) {
-      return isFloat(dtype) ? Scalar(in.value<double>(i)) : Scalar(in.value(i));
-    };
-    const std::array bounds{bound(0), bound(1), bound(2)};
-    return arange(bounds[0], bounds[1], bounds[2], {dtype, in.device()});
+Outputs sizeOf(Call& in) { return full({}, in.like(0).size(), {DType::Int64, in.device()}); }
+
+/// A plan keeps a short range as a constant. A long one it works out in each run, from a row and a column.
+Outputs range(Call& in) {
+  constexpr std::int64_t kRow = 4096;
+  const DType dtype = in.like(0).dtype();
+  const auto bound = [&](std::size_t i) { return isFloat(dtype) ? Scalar(in.value<double>(i)) : Scalar(in.value(i)); };
+  const auto constant = [&](Scalar start, Scalar stop, Scalar step, DType type) {
+    return Call::precomputed([&] { return arange(start, stop, step, {type, in.device()}); });
   };
+  const auto [start, stop, step] = std::array{in.value<double>(0), in.value<double>(1), in.value<double>(2)};
+  const double count = std::ceil((stop - start) / step);
+  const bool isLong = count > 4 * kRow && std::max({count, std::abs(start), std::abs(stop)}) < 0x1p52;
+  if (!isLong) return constant(bound(0), bound(1), bound(2), dtype);
+  const auto length = static_cast<std::int64_t>(count);
+  const DType working = isFloat(dtype) ? DType::Float64 : DType::Int64;
+  const Tensor grid = constant(0, length, kRow, working).unsqueeze(1) + constant(0, kRow, 1, working);
+  return asDType(grid * bound(2) + bound(0), dtype).view({-1}).slice(0, {.stop = length});
+}
+
+Kernel loadRange(NodeInfo& node) {
+  node.ignore("stash_type");  // It is worked out in float64.
+  return range;
 }
 
 }  // namespace
 
 Operators makingOperators() {
   return {
-      {"ConstantOfShape", {9, 1, 1, loadConstantOfShape}},
-      {"Range", {11, 3, 3, loadRange}},
-      {"Shape", {1, 1, 1, loadShape, 0}},
-      {"Size", {1, 1, 1, plain([](Call& in) { return full({}, in.like(0).size(), {DType::Int64, in.device()}); }), 0}},
+      {"ConstantOfShape", {9, 1, 1, loadConstantOfShape, /*hostInputs=*/{0}}},
+      {"Range",
+       {.since = 11, .leastInputs = 3, .maxInputs = 3, .load = loadRange, .hostInputs = {0, 1, 2}, .grows = true}},
+      {"Shape", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = loadShape, .shapeOnlyInputs = {0}}},
+      {"Size", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = plain(sizeOf), .shapeOnlyInputs = {0}}},
   };
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 /// Before opset 13 it works on all the axes from `axis` on, as one.
 Operator softmaxOf(Tensor (*f)(const Tensor&, int, Out)) {
-  return {1, 1, 1, [f](Node& node) -> Kernel {
+  return {1, 1, 1, [f](NodeInfo& node) -> Kernel {
             if (node.opset >= 13) return [f, axis = node.axis(-1)](Call& in) { return f(in[0], axis, {}); };
             return [f, axis = node.axis(1)](Call& in) {
               return f(flattened(in[0], axisOf(axis, in[0].rank())), 1, {}).view(in[0].shape());
@@ -15,12 +15,12 @@ Operator softmaxOf(Tensor (*f)(const Tensor&, int, Out)) {
           }};
 }
 
-double epsilonOf(Node& node) { return node.number("epsilon", 1e-5F); }
+double epsilonOf(NodeInfo& node) { return node.number("epsilon", 1e-5F); }
 
 /// The dtype in which it is asked to keep its statistics. Tenon works in float32 or wider in any case.
-DType stashOf(Node& node) { return file::dtypeOf(node.integer("stash_type", 1)); }
+DType stashOf(NodeInfo& node) { return file::dtypeOf(node.integer("stash_type", 1)); }
 
-Kernel loadBatchNorm(Node& node) {
+Kernel loadBatchNorm(NodeInfo& node) {
   const double epsilon = epsilonOf(node);
   const double momentum = node.number("momentum", 0.9F);
   const bool isSpatial = node.opset >= 9 || node.flag("spatial", true);
@@ -49,11 +49,11 @@ Kernel loadBatchNorm(Node& node) {
   };
 }
 
-Kernel loadInstanceNorm(Node& node) {
+Kernel loadInstanceNorm(NodeInfo& node) {
   return [epsilon = epsilonOf(node)](Call& in) { return instanceNorm(in[0], {in[1], in[2], epsilon}); };
 }
 
-Kernel loadGroupNorm(Node& node) {
+Kernel loadGroupNorm(NodeInfo& node) {
   static_cast<void>(stashOf(node));
   return [epsilon = epsilonOf(node), groups = node.required<std::int64_t>("num_groups"),
           scalesGroups = node.opset < 21](Call& in) {
@@ -76,7 +76,7 @@ Tensor normalized(Tensor (*norm)(const Tensor&, const NormOptions&, Out), Call& 
   return asDType(in.has(2) ? scaled + in[2] : scaled, result);
 }
 
-Kernel loadLayerNorm(Node& node) {
+Kernel loadLayerNorm(NodeInfo& node) {
   return [axis = node.axis(-1), epsilon = epsilonOf(node), stash = stashOf(node),
           wantsStatistics = node.wants(1) || node.wants(2)](Call& in) -> Outputs {
     const Tensor y = normalized(layerNorm, in, axis, epsilon, in[0].dtype());
@@ -87,10 +87,23 @@ Kernel loadLayerNorm(Node& node) {
   };
 }
 
-Kernel loadRmsNorm(Node& node) {
+Kernel loadRmsNorm(NodeInfo& node) {
   static_cast<void>(stashOf(node));
   return [axis = node.axis(-1), epsilon = epsilonOf(node)](Call& in) {
     return normalized(rmsNorm, in, axis, epsilon, in[1].dtype());
+  };
+}
+
+/// A layer norm or an RMS norm along any one axis, as a pass has found it. It may have a scale, and then a bias too.
+Kernel loadFoundNorm(NodeInfo& node) {
+  const auto norm = node.flag("centered") ? layerNorm : rmsNorm;
+  return [norm, given = node.axis(-1), epsilon = epsilonOf(node)](Call& in) {
+    const Tensor& x = in[0];
+    const int axis = axisOf(given, x.rank());
+    if (x.size() > 0 && axis == x.rank() - 1 && in.has(1)) return normalized(norm, in, axis, epsilon, x.dtype());
+    Tensor y = x.size() == 0 ? x : norm(x.transpose(axis, -1), {{}, {}, epsilon, -1}, {}).transpose(axis, -1);
+    if (in.has(1)) y = y * in[1];
+    return in.has(2) ? y + in[2] : y;
   };
 }
 
@@ -105,6 +118,7 @@ Operators normOperators() {
       {"LogSoftmax", softmaxOf(logSoftmax)},
       {"RMSNormalization", {23, 2, 2, loadRmsNorm}},
       {"Softmax", softmaxOf(softmax)},
+      {"tenon.Norm", {1, 1, 3, loadFoundNorm}},
   };
 }
 

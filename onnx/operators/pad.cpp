@@ -26,7 +26,7 @@ Tensor padded(Tensor x, const std::vector<PadWidth>& widths, Filling filling, co
   return result;
 }
 
-Kernel loadPad(Node& node) {
+Kernel loadPad(NodeInfo& node) {
   return [filling = node.choice<Filling>("mode", {"constant", "reflect", "edge", "wrap"}),
           padsOf = listOf(node, "pads", 11, 1), value = node.opset < 11 ? node.number("value", 0) : 0](Call& in) {
     Tensor x = in[0];
@@ -55,7 +55,7 @@ Kernel loadPad(Node& node) {
 
 Operators padOperators() {
   return {
-      {"Pad", {2, 1, 4, loadPad}},
+      {"Pad", {.since = 2, .leastInputs = 1, .maxInputs = 4, .load = loadPad, .hostInputs = {1, 3}, .grows = true}},
   };
 }
 

@@ -30,17 +30,17 @@ Tensor indicesOf(const Tensor& maxima, const Tensor& x, const PlacedWindows& win
   return takeAlongAxis(places, argmax(wins, {1, true}), 1).view(maxima.shape());
 }
 
-WindowAttributes windowOf(Node& node) {
+WindowAttributes windowOf(NodeInfo& node) {
   static_cast<void>(node.required<Ints>("kernel_shape"));
   return WindowAttributes(node);
 }
 
 /// With `auto_pad`, ONNX counts the windows in the same way in both modes.
-bool isCeilMode(Node& node) {
+bool isCeilMode(NodeInfo& node) {
   return node.flag("ceil_mode") && node.find<std::string>("auto_pad").value_or("NOTSET") == "NOTSET";
 }
 
-Kernel loadMaxPool(Node& node) {
+Kernel loadMaxPool(NodeInfo& node) {
   return [attributes = windowOf(node), ceilMode = isCeilMode(node), isColumnMajor = node.flag("storage_order"),
           wantsIndices = node.wants(1)](Call& in) -> Outputs {
     const PlacedWindows windows(attributes, in[0], attributes.kernel);
@@ -52,7 +52,7 @@ Kernel loadMaxPool(Node& node) {
   };
 }
 
-Kernel loadAveragePool(Node& node) {
+Kernel loadAveragePool(NodeInfo& node) {
   return [attributes = windowOf(node), ceilMode = isCeilMode(node),
           countIncludePad = node.flag("count_include_pad")](Call& in) {
     const PlacedWindows windows(attributes, in[0], attributes.kernel);

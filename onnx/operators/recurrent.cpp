@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "onnx/operator.hpp"
@@ -13,7 +14,7 @@ enum Input : std::size_t { kX, kW, kR, kB, kLengths, kHidden, kCell, kPeepholes 
 /// A node's activations take their parameters from two lists, as far as each needs one and the list goes.
 class Activations {
  public:
-  explicit Activations(Node& node)
+  explicit Activations(NodeInfo& node)
       : alphas_(node.find<Numbers>("activation_alpha").value_or(Numbers())),
         betas_(node.find<Numbers>("activation_beta").value_or(Numbers())) {}
 
@@ -49,7 +50,7 @@ class Activations {
 /// It runs as Tenon's Rnn where that has the node's options and the weights are constants, and otherwise step by step.
 class Recurrent {
  public:
-  Recurrent(Node& node, Cell cell, const std::vector<std::string>& usual)
+  Recurrent(NodeInfo& node, Cell cell, const std::vector<std::string>& usual)
       : cell_(cell),
         direction_(node.choice<Direction>("direction", {"forward", "reverse", "bidirectional"})),
         directions_(direction_ == Direction::Both ? 2 : 1),
@@ -76,14 +77,30 @@ class Recurrent {
     }
   }
 
+  /// False if the node does not suit Tenon's Rnn.
+  bool prepack(const NodeInfo& node, Device device) {
+    if (!isUsual_ || node.has(kPeepholes)) return false;
+    const auto weight = [&](Input input) {
+      const std::optional<Tensor> values = node.constantInput(input);
+      return values ? std::optional(values->to(device)) : std::nullopt;
+    };
+    const auto [w, r, b] = std::array{weight(kW), weight(kR), weight(kB)};
+    if (!w || !r || (node.has(kB) && !b)) return false;
+    layer_.emplace(cell_, rnnWeightsFromOnnx(cell_, *w, *r, b), RnnOptions{direction_});
+    recurrentShape_ = r->shape();
+    return true;
+  }
+
   Outputs operator()(Call& in) const {
     const auto turned = [&](const Tensor& x) { return isBatchFirst_ ? x.transpose(0, 1) : x; };
     const Tensor x = turned(in[kX]);
-    const Tensor& r = in.like(kR);
-    if (x.rank() != 3 || r.rank() != 3 || r.size(0) != directions_)
-      fail<ShapeError>("X is {} and R {}, for {} directions", x.shape(), r.shape(), directions_);
+    const auto isPrepacked = [&](Input input) { return !in.has(input) || in.isConstant(input); };
+    const Rnn* const layer = layer_ && std::ranges::all_of(std::array{kW, kR, kB}, isPrepacked) ? &*layer_ : nullptr;
+    const Shape& r = layer != nullptr ? recurrentShape_ : in.like(kR).shape();
+    if (x.rank() != 3 || r.size() != 3 || r[0] != directions_)
+      fail<ShapeError>("X is {} and R {}, for {} directions", x.shape(), r, directions_);
     const auto initial = [&](Input input) {
-      return in.has(input) ? turned(in[input]) : zeros({directions_, x.size(1), r.size(2)}, like(x));
+      return in.has(input) ? turned(in[input]) : zeros({directions_, x.size(1), r[2]}, like(x));
     };
     RnnState state{initial(kHidden)};
     if (cell_ == Cell::Lstm) state.cell = initial(kCell);
@@ -96,10 +113,10 @@ class Recurrent {
       state = {where(runs, state.hidden, 0), state.cell ? std::optional(where(runs, *state.cell, 0)) : std::nullopt};
     }
 
-    const bool isNative =
-        isUsual_ && !in.has(kPeepholes) && in.isConstant(kW) && in.isConstant(kR) && (!in.has(kB) || in.isConstant(kB));
-    const auto [output, last] = isNative ? runAsLayer(in, x, state) : runStepByStep(in, widened(x), state);
-    const Tensor y = output.reshape({x.size(0), x.size(1), directions_, r.size(2)});
+    const auto [output, last] = layer != nullptr
+                                    ? (*layer)(x, {state, in.has(kLengths) ? std::optional(lengths) : std::nullopt})
+                                    : runStepByStep(in, widened(x), state);
+    const Tensor y = output.reshape({x.size(0), x.size(1), directions_, r[2]});
     Outputs outputs{isBatchFirst_ ? y.transpose(0, 1) : y.transpose(1, 2), turned(last.hidden)};
     if (last.cell) outputs.push_back(turned(*last.cell));
     for (Tensor& result : outputs) result = asDType(result, x.dtype());
@@ -107,17 +124,6 @@ class Recurrent {
   }
 
  private:
-  [[nodiscard]] RnnResult runAsLayer(Call& in, const Tensor& x, const RnnState& state) const {
-    const Rnn layer = in.packed([&] {
-      const auto weight = [&](Input input) { return in.read(input).to(in.device()); };
-      return Rnn(
-          cell_,
-          rnnWeightsFromOnnx(cell_, weight(kW), weight(kR), in.has(kB) ? std::optional(weight(kB)) : std::nullopt),
-          {direction_});
-    });
-    return layer(x, {state, in.has(kLengths) ? std::optional(in.values(kLengths)) : std::nullopt});
-  }
-
   [[nodiscard]] RnnResult runStepByStep(Call& in, const Tensor& x, const RnnState& given) const {
     const auto weights = rnnWeightsFromOnnx(cell_, widened(in[kW]), widened(in[kR]), in.optional(kB));
     const std::int64_t time = x.size(0);
@@ -179,15 +185,31 @@ class Recurrent {
   std::size_t each_;  // The activations of one direction.
   std::vector<Function> functions_;
   bool isUsual_;
+  std::optional<Rnn> layer_;
+  Shape recurrentShape_;  // Of the layer's R.
 };
+
+Operator recurrent(std::size_t maxInputs, Cell cell, const std::vector<std::string>& activations) {
+  const auto prepack = [=](NodeInfo& node, Device device) {
+    Recurrent kernel(node, cell, activations);
+    return kernel.prepack(node, device) ? Kernel(kernel) : nullptr;
+  };
+  return {.since = 7,
+          .leastInputs = 3,
+          .maxInputs = maxInputs,
+          .load = [=](NodeInfo& node) { return Recurrent(node, cell, activations); },
+          .hostInputs = {kLengths},
+          .prepack = prepack,
+          .prepackedInputs = {kW, kR, kB}};
+}
 
 }  // namespace
 
 Operators recurrentOperators() {
   return {
-      {"GRU", {7, 3, 6, [](Node& node) { return Recurrent(node, Cell::Gru, {"sigmoid", "tanh"}); }}},
-      {"LSTM", {7, 3, 8, [](Node& node) { return Recurrent(node, Cell::Lstm, {"sigmoid", "tanh", "tanh"}); }}},
-      {"RNN", {7, 3, 6, [](Node& node) { return Recurrent(node, Cell::Tanh, {"tanh"}); }}},
+      {"GRU", recurrent(6, Cell::Gru, {"sigmoid", "tanh"})},
+      {"LSTM", recurrent(8, Cell::Lstm, {"sigmoid", "tanh", "tanh"})},
+      {"RNN", recurrent(6, Cell::Tanh, {"tanh"})},
   };
 }
 

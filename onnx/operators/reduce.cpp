@@ -10,14 +10,16 @@ using Reduce = Tensor (*)(const Tensor&, const ReduceOptions&);
 
 /// `axesSince` is the opset from which its axes are an input. The result has the dtype of the data.
 Operator reduction(std::int64_t axesSince, Reduce reduce) {
-  return {1, 1, 2, [=](Node& node) -> Kernel {
+  return {1, 1, 2,
+          [=](NodeInfo& node) -> Kernel {
             return [reduce, axesOf = listOf(node, "axes", axesSince, 1), keepDims = node.flag("keepdims", true),
                     noneIsNone = node.flag("noop_with_empty_axes")](Call& in) {
               const Axes axes = dimsOf(axesOf(in));
               return asDType(reduce(in[0], {axes.empty() && !noneIsNone ? AxisChoice() : axes, keepDims}),
                              in[0].dtype());
             };
-          }};
+          },
+          /*hostInputs=*/{1}};
 }
 
 /// In float32 or wider, and in float64 if that is needed to hold integers.
@@ -37,7 +39,7 @@ Tensor extreme(const Tensor& x, const ReduceOptions& options) {
 }
 
 Operator argReduction(Tensor (*find)(const Tensor&, const ArgOptions&)) {
-  return {1, 1, 1, [find](Node& node) -> Kernel {
+  return {1, 1, 1, [find](NodeInfo& node) -> Kernel {
             return [find, axis = node.axis(0), keepDims = node.flag("keepdims", true),
                     takesLast = node.flag("select_last_index")](Call& in) {
               return takesLast ? in[0].size(axis) - 1 - find(in[0].flip(axis), {axis, keepDims})
@@ -46,7 +48,7 @@ Operator argReduction(Tensor (*find)(const Tensor&, const ArgOptions&)) {
           }};
 }
 
-Kernel loadCumSum(Node& node) {
+Kernel loadCumSum(NodeInfo& node) {
   return [isExclusive = node.flag("exclusive"), isReversed = node.flag("reverse")](Call& in) {
     const int axis = axisOf(in.value(1), in[0].rank());
     const auto turned = [&](const Tensor& x) { return isReversed ? x.flip(axis) : x; };
@@ -66,7 +68,7 @@ Operators reduceOperators() {
   return {
       {"ArgMax", argReduction(argmax)},
       {"ArgMin", argReduction(argmin)},
-      {"CumSum", {11, 2, 2, loadCumSum}},
+      {"CumSum", {11, 2, 2, loadCumSum, /*hostInputs=*/{1}}},
       {"ReduceL2", reduction(18, euclideanNorm)},
       {"ReduceLogSumExp", reduction(18, [](X x, Options options) { return logsumexp(asFloats(x), options); })},
       {"ReduceMax", reduction(18, extreme<true>)},

@@ -31,7 +31,7 @@ struct ResizeTaps {
 class Resize {
  public:
   /// Upsample is the older name of opset 10's Resize. Before opset 9 its scales are an attribute.
-  Resize(Node& node, bool isUpsample)
+  Resize(NodeInfo& node, bool isUpsample)
       : mode_(node.choice<Mode>("mode", {"nearest", "linear", "cubic"})),
         coordinates_(
             node.choice<Coordinates>("coordinate_transformation_mode",
@@ -51,7 +51,7 @@ class Resize {
   }
 
   Outputs operator()(Call& in) const {
-    const std::vector<ResizeTaps> all = in.remembered([&] { return plan(in); });
+    const std::vector<ResizeTaps> all = Call::precomputed([&] { return plan(in); });
     const DType dtype = in[0].dtype();
     Tensor x = in[0];
     for (const auto& [axis, places, weights, isOutside, column] : all) {
@@ -69,7 +69,7 @@ class Resize {
 
  private:
   [[nodiscard]] std::vector<ResizeTaps> plan(Call& in) const {
-    const auto list = [&](std::size_t input) { return in.has(input) ? in.readList<double>(input) : Numbers(); };
+    const auto list = [&](std::size_t input) { return in.values<double>(input); };
     const Tensor& x = in.like(0);
     const Axes listed = axes_.empty() ? axesBetween(0, x.rank()) : axes_;
     const Numbers scales = !scales_.empty() ? scales_ : list(rounding_ == Rounding::Opset10 ? 1 : 2);
@@ -192,10 +192,12 @@ class Resize {
 }  // namespace
 
 Operators resizeOperators() {
-  return {
-      {"Resize", {10, 1, 4, [](Node& node) { return Resize(node, /*isUpsample=*/false); }}},
-      {"Upsample", {7, 1, 2, [](Node& node) { return Resize(node, /*isUpsample=*/true); }}},
+  const auto resize = [](std::int64_t since, std::size_t maxInputs, bool isUpsample) {
+    const auto load = [=](NodeInfo& node) { return Resize(node, isUpsample); };
+    return Operator{
+        .since = since, .leastInputs = 1, .maxInputs = maxInputs, .load = load, .hostInputs = {1, 2, 3}, .grows = true};
   };
+  return {{"Resize", resize(10, 4, /*isUpsample=*/false)}, {"Upsample", resize(7, 2, /*isUpsample=*/true)}};
 }
 
 }  // namespace tenon::onnx

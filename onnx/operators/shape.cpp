@@ -7,7 +7,7 @@
 namespace tenon::onnx {
 namespace {
 
-Kernel loadReshape(Node& node) {
+Kernel loadReshape(NodeInfo& node) {
   return [keepsZeros = node.flag("allowzero")](Call& in) {
     Shape shape = dimsOf(in.values(1));
     for (int axis = 0; axis < shape.size(); ++axis) {
@@ -17,7 +17,7 @@ Kernel loadReshape(Node& node) {
   };
 }
 
-Kernel loadFlatten(Node& node) {
+Kernel loadFlatten(NodeInfo& node) {
   return [axis = node.axis(1)](Call& in) {
     return flattened(in[0], axis == in[0].rank() ? axis : axisOf(axis, in[0].rank()));
   };
@@ -30,7 +30,7 @@ std::set<int> setOfAxes(const Ints& axes, int rank) {
 }
 
 /// As in ONNX Runtime, an axis may be repeated, and an empty list is as good as none.
-Kernel loadSqueeze(Node& node) {
+Kernel loadSqueeze(NodeInfo& node) {
   return [axes = listOf(node, "axes", 13, 1)](Call& in) {
     Tensor x = in[0];
     const std::set<int> dropped = setOfAxes(axes(in), x.rank());
@@ -39,7 +39,7 @@ Kernel loadSqueeze(Node& node) {
   };
 }
 
-Kernel loadUnsqueeze(Node& node) {
+Kernel loadUnsqueeze(NodeInfo& node) {
   return [axes = listOf(node, "axes", 13, 1)](Call& in) {
     Tensor x = in[0];
     const Ints added = axes(in);
@@ -50,7 +50,7 @@ Kernel loadUnsqueeze(Node& node) {
   };
 }
 
-Kernel loadTranspose(Node& node) {
+Kernel loadTranspose(NodeInfo& node) {
   return [given = dimsOf(node.integers("perm"))](Call& in) {
     Axes reversed = axesBetween(0, in[0].rank());
     std::ranges::reverse(reversed);
@@ -90,7 +90,7 @@ std::vector<Tensor> partsToJoin(Call& in, int givenAxis) {
   return parts;
 }
 
-Kernel loadConcat(Node& node) {
+Kernel loadConcat(NodeInfo& node) {
   static_cast<void>(node.required<std::int64_t>("axis"));
   return [axis = node.axis(0)](Call& in) {
     std::vector<Tensor> parts = partsToJoin(in, axis);
@@ -102,7 +102,7 @@ Kernel loadConcat(Node& node) {
   };
 }
 
-Kernel loadSplit(Node& node) {
+Kernel loadSplit(NodeInfo& node) {
   const auto count = static_cast<std::int64_t>(node.outputCount());
   if (count == 0 || node.integer("num_outputs", count) != count)
     fail<UnsupportedError>("num_outputs is not its number of outputs, {}", count);
@@ -118,7 +118,7 @@ Kernel loadSplit(Node& node) {
   };
 }
 
-Kernel loadSlice(Node& node) {
+Kernel loadSlice(NodeInfo& node) {
   return [startsOf = listOf(node, "starts", 10, 1), endsOf = listOf(node, "ends", 10, 2),
           axesOf = listOf(node, "axes", 10, 3)](Call& in) {
     const Ints starts = startsOf(in);
@@ -138,7 +138,7 @@ Kernel loadSlice(Node& node) {
   };
 }
 
-Kernel loadTrilu(Node& node) {
+Kernel loadTrilu(NodeInfo& node) {
   return [isUpper = node.flag("upper", true)](Call& in) { return (isUpper ? triu : tril)(in[0], in.value(1)); };
 }
 
@@ -147,17 +147,17 @@ Kernel loadTrilu(Node& node) {
 Operators shapeOperators() {
   return {
       {"Concat", {4, 1, Operator::kAny, loadConcat}},
-      {"Expand", {8, 2, 2, plain(expand)}},
+      {"Expand", {8, 2, 2, plain(expand), /*hostInputs=*/{1}}},
       {"Flatten", {1, 1, 1, loadFlatten}},
       {"Identity", {1, 1, 1, plain([](Call& in) { return in[0]; })}},
-      {"Reshape", {5, 2, 2, loadReshape}},
-      {"Slice", {1, 1, 5, loadSlice}},
-      {"Split", {2, 1, 2, loadSplit}},
-      {"Squeeze", {1, 1, 2, loadSqueeze}},
-      {"Tile", {6, 2, 2, plain(repeat)}},
+      {"Reshape", {5, 2, 2, loadReshape, /*hostInputs=*/{1}}},
+      {"Slice", {1, 1, 5, loadSlice, /*hostInputs=*/{1, 2, 3, 4}}},
+      {"Split", {2, 1, 2, loadSplit, /*hostInputs=*/{1}}},
+      {"Squeeze", {1, 1, 2, loadSqueeze, /*hostInputs=*/{1}}},
+      {"Tile", {.since = 6, .leastInputs = 2, .maxInputs = 2, .load = plain(repeat), .hostInputs = {1}, .grows = true}},
       {"Transpose", {1, 1, 1, loadTranspose}},
-      {"Trilu", {14, 1, 2, loadTrilu}},
-      {"Unsqueeze", {1, 1, 2, loadUnsqueeze}},
+      {"Trilu", {14, 1, 2, loadTrilu, /*hostInputs=*/{1}}},
+      {"Unsqueeze", {1, 1, 2, loadUnsqueeze, /*hostInputs=*/{1}}},
   };
 }
 

@@ -4,7 +4,7 @@
 
 namespace tenon::onnx {
 
-WindowAttributes::WindowAttributes(Node& node)
+WindowAttributes::WindowAttributes(NodeInfo& node)
     : autoPad(node.choice<AutoPad>("auto_pad", {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"})),
       kernel(dimsOf(node.integers("kernel_shape"))),
       strides(dimsOf(node.integers("strides"))),

@@ -6,7 +6,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import onnx
-from onnx_graphs import mixed_model
+from onnx_graphs import encoder, mixed_model
 from safetensors.numpy import save_file
 
 MATRIX = np.arange(6).reshape(2, 3)
@@ -43,6 +43,13 @@ def models(folder):
     model, inputs = mixed_model()
     model.graph.initializer.append(onnx.numpy_helper.from_array(inputs["x"], "x"))
     onnx.save(model, folder / "mixed")
+    onnx.save(encoder(width=4, layers=1), folder / "encoder")
+    opsets = [onnx.helper.make_opsetid("", 21)]
+    model.functions.append(
+        onnx.helper.make_function("", "Twice", "a", "b", [onnx.helper.make_node("Add", "aa", "b")], opsets)
+    )
+    model.graph.node[2].op_type = "Twice"
+    onnx.save(model, folder / "function")
     for test in (Path(onnx.__file__).parent / "backend/test/data/node").iterdir():
         model = onnx.load(test / "model.onnx")
         if not all(port.type.HasField("tensor_type") for port in model.graph.input):

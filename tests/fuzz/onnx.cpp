@@ -2,9 +2,13 @@
 
 #include "target.hpp"
 
-/// A model that loads is also run, until it is replayed, since most of an operator's checks need its inputs.
+/// A model that loads is also run, since most of an operator's checks need its inputs.
 void tenon::fuzz::tryInput(std::span<const std::byte> bytes) {
-  const auto model = onnx::Model::fromMemory(bytes);
+  // The size picks the options, so that each input always has the same.
+  const onnx::ModelOptions options{
+      .optimization = bytes.size() % 5 == 0 ? onnx::Optimization::None : onnx::Optimization::Full,
+      .precision = bytes.size() % 4 == 0 ? onnx::Precision::Float16 : onnx::Precision::Float32};
+  const auto model = onnx::Model::fromMemory(bytes, {}, {}, options);
   onnx::Tensors inputs;
   for (const onnx::Port& port : model.summary().inputs) {
     if (port.hasDefault) continue;
@@ -14,8 +18,6 @@ void tenon::fuzz::tryInput(std::span<const std::byte> bytes) {
     inputs.emplace(port.name, ones(shape, {.dtype = port.dtype}));
   }
   const onnx::Tensors first = model.run(inputs);
-  for (int run = 0; run < 3; ++run) {
-    for (const auto& [name, output] : model.run(inputs))
-      expect(output.shape() == first.at(name).shape(), "a later run gives another shape");
-  }
+  for (const auto& [name, output] : model.run(inputs))
+    expect(output.shape() == first.at(name).shape(), "a later run gives another shape");
 }

@@ -12,7 +12,7 @@ python_package += python.extension_module(
 )
 
 # The copies make the build folder's package whole.
-foreach file : ['__init__.py', '_arrays.py', '_compile.py', '_core.pyi', '_dtypes.py', '_files.py', 'onnx.py', 'py.typed']
+foreach file : ['__init__.py', '_arrays.py', '_compile.py', '_core.pyi', '_dtypes.py', '_files.py', '_operators.py', 'onnx.py', 'py.typed']
   python.install_sources(file, subdir: 'tenon')
   python_package += fs.copyfile(file)
 endforeach

@@ -1,76 +1,93 @@
 #pragma once
 
-#include <any>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
-#include <tenon/tensor.hpp>
+#include <tenon/graph/plan.hpp>
+#include <tenon/kernels/packed.hpp>
 
 namespace tenon::onnx {
 
-/// One run of a node. The same code runs again while the model is being recorded, when nothing may be read on the
-/// host. So it reads values only by way of `remembered`, which then gives what it gave the first time.
+/// Shapes, axes and the like have no more values than this. Tensors of that size are worked on by the host.
+inline constexpr std::int64_t kMaxShapeValues = 64;
+
+/// Where known values are.
+[[nodiscard]] inline Device hostDevice() {
+  static const Device kHost("cpu");
+  return kHost;
+}
+
+/// One of a model's values while it is being planned, in each of the forms that it has.
+struct Value {
+  Tensor host{};  ///< Its values, if they are known before the plan runs.
+  Tensor device{};
+  std::shared_ptr<const kernels::PackedWeight> packed{};
+  bool isConstant = false;
+
+  /// It is uploaded, or unpacked, at the first call.
+  [[nodiscard]] const Tensor& on(Device where);
+};
+
+/// The inputs of a node, for its kernel. A kernel calls Tenon's ops once for each plan, and they are recorded and not
+/// run. So it may read only those inputs that are known, which its operator's `hostInputs` always are.
 class Call {
  public:
+  /// An input that is left out is null. If `isOnHost`, they are all known, and the kernel works on those values.
+  Call(std::span<Value* const> inputs, Device device, bool isOnHost)
+      : inputs_(inputs), device_(device), isOnHost_(isOnHost) {}
+
   /// The number of inputs, with those that are left out.
-  [[nodiscard]] virtual std::size_t count() const = 0;
-  [[nodiscard]] virtual bool has(std::size_t input) const = 0;
-  [[nodiscard]] virtual Device device() const = 0;
+  [[nodiscard]] std::size_t count() const { return inputs_.size(); }
+  [[nodiscard]] bool has(std::size_t input) const { return input < count() && inputs_[input] != nullptr; }
+  [[nodiscard]] Device device() const { return device_; }
 
   /// On `device()`. It must not be written to.
-  [[nodiscard]] virtual const Tensor& operator[](std::size_t input) = 0;
-
-  /// For its shape and dtype alone.
-  [[nodiscard]] virtual const Tensor& like(std::size_t input) const = 0;
-
-  /// Whether its values are there before the model runs, and whether they are the same in every run.
-  [[nodiscard]] virtual bool isKnown(std::size_t input) const = 0;
-  [[nodiscard]] virtual bool isConstant(std::size_t input) const = 0;
-
-  /// The values on the host, within `remembered` or `packed`. If they are not known, their sources become shape inputs.
-  [[nodiscard]] virtual Tensor read(std::size_t input) = 0;
-
-  /// A broadcast may stand for any number of values, so it is first made a tensor, which a limit on memory covers.
-  template <class T>
-  [[nodiscard]] std::vector<T> readList(std::size_t input) {
-    return read(input).contiguous().toVector<T>();
-  }
-
-  /// What `make` gives, which may depend on shapes and on `read`.
-  template <class Make>
-  [[nodiscard]] auto remembered(const Make& make) {
-    return std::any_cast<std::invoke_result_t<Make>>(remember([&] { return std::any(make()); }));
-  }
-
-  /// What `make` gave the first time for this node, which must depend on constants alone.
-  template <class Make>
-  [[nodiscard]] auto packed(const Make& make) {
-    return std::any_cast<std::invoke_result_t<Make>>(pack([&] { return std::any(make()); }));
-  }
-
-  [[nodiscard]] std::optional<Tensor> optional(std::size_t input) {
+  [[nodiscard]] const Tensor& operator[](std::size_t input) const;
+  [[nodiscard]] std::optional<Tensor> optional(std::size_t input) const {
     return has(input) ? std::optional((*this)[input]) : std::nullopt;
   }
 
-  /// Empty if the input is left out.
+  /// For its shape and dtype alone.
+  [[nodiscard]] const Tensor& like(std::size_t input) const {
+    return isKnown(input) ? at(input).host : at(input).on(device_);
+  }
+
+  /// Null unless it is a weight that has been packed.
+  [[nodiscard]] const kernels::PackedWeight* packed(std::size_t input) const { return at(input).packed.get(); }
+
+  /// Whether its values are there before the plan runs, and whether they are the model's own.
+  [[nodiscard]] bool isKnown(std::size_t input) const { return at(input).host.defined(); }
+  [[nodiscard]] bool isConstant(std::size_t input) const { return at(input).isConstant; }
+
+  /// What `make` gives. Its ops run now, on any device, and are no part of the plan.
+  template <class Make>
+  [[nodiscard]] static auto precomputed(const Make& make) {
+    std::optional<std::invoke_result_t<Make>> made;
+    graph::runUnrecorded([&] { made.emplace(make()); });
+    return std::move(made).value();  // NOLINT(bugprone-unchecked-optional-access): it has been set.
+  }
+
+  /// Empty if the input is left out. A broadcast may stand for any number of values, so it is first made a tensor,
+  /// which a limit on memory covers.
   template <class T = std::int64_t>
-  [[nodiscard]] std::vector<T> values(std::size_t input) {
-    return has(input) ? remembered([&] { return readList<T>(input); }) : std::vector<T>();
+  [[nodiscard]] std::vector<T> values(std::size_t input) const {
+    return has(input) ? precomputed([&] { return at(input).host.contiguous().toVector<T>(); }) : std::vector<T>();
   }
 
   template <class T = std::int64_t>
-  [[nodiscard]] T value(std::size_t input, T otherwise = {}) {
-    return has(input) ? remembered([&] { return read(input).item<T>(); }) : otherwise;
+  [[nodiscard]] T value(std::size_t input, T otherwise = {}) const {
+    return has(input) ? precomputed([&] { return at(input).host.item<T>(); }) : otherwise;
   }
-
- protected:
-  ~Call() = default;
 
  private:
-  virtual const std::any& remember(const std::function<std::any()>& make) = 0;
-  virtual const std::any& pack(const std::function<std::any()>& make) = 0;
+  [[nodiscard]] Value& at(std::size_t input) const;
+
+  std::span<Value* const> inputs_;
+  Device device_;
+  bool isOnHost_;
 };
 
 /// One tensor, or several.

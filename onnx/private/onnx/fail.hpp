@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include <tenon/backend/label.hpp>
 #include <tenon/error.hpp>
 #include <tenon/format.hpp>
 
@@ -13,13 +14,6 @@ template <class E, class... Values>
   throw E(fmt::format(fault, std::forward<Values>(values)...));
 }
 
-/// Throws an error of the same class that reads "place: message".
-template <int Code = static_cast<int>(ErrorCode::Backend)>
-[[noreturn]] void rethrowAt(const std::string& place, const Error& error) {
-  if constexpr (Code > 1) {
-    if (static_cast<int>(error.code()) != Code) rethrowAt<Code - 1>(place, error);
-  }
-  throw ErrorOf<static_cast<ErrorCode>(Code)>(place + ": " + error.what());
-}
+using backend::rethrowAt;
 
 }  // namespace tenon::onnx

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <iosfwd>
 #include <map>
 #include <memory>
 #include <optional>
@@ -12,7 +11,11 @@
 
 #include <tenon/onnx.hpp>
 
-/// A model as its file has it: by names, with its tensors on the host.
+#include "onnx/constant.hpp"
+#include "onnx/refusals.hpp"
+#include "onnx/wire.hpp"
+
+/// A model as its file has it: by names.
 namespace tenon::onnx::file {
 
 inline constexpr int kMaxNesting = 32;
@@ -23,28 +26,48 @@ struct GraphDef;
 struct Unusable {
   std::string reason;
 };
-using Attribute = std::variant<Unusable, std::int64_t, double, std::string, Tensor, std::shared_ptr<GraphDef>,
-                               std::vector<std::int64_t>, std::vector<double>, std::vector<std::string>>;
+/// Within a function: the attribute of this name of the node that calls it.
+struct Reference {
+  std::string name;
+};
+using Attribute =
+    std::variant<Unusable, Reference, std::int64_t, double, std::string, ConstantPtr, std::shared_ptr<GraphDef>,
+                 std::vector<std::int64_t>, std::vector<double>, std::vector<std::string>>;
+using Attributes = std::map<std::string, Attribute>;
+
+/// Each domain's version. ONNX's own is "".
+using Opsets = std::map<std::string, std::int64_t>;
 
 struct NodeDef {
   std::string name;
-  std::string op;  ///< With its domain in front, unless that is ONNX's own.
+  std::string domain;
+  std::string op;
+  std::string overload;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
-  std::map<std::string, Attribute> attributes{};
+  Attributes attributes;
+  std::optional<std::int64_t> opset;  ///< Absent if it is the model's.
 };
 
 struct GraphDef {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::map<std::string, Tensor> initializers;  ///< Undefined where the type is unsupported.
+  std::map<std::string, ConstantPtr> initializers;  ///< Null where the type is unsupported.
   std::vector<NodeDef> nodes;
 };
 
+struct FunctionDef {
+  NodeDef signature;  ///< Its attributes are the defaults.
+  std::vector<NodeDef> nodes;
+  Opsets opsets;
+};
+
 struct ModelDef {
-  std::int64_t opset = 0;
+  Summary summary;  ///< As far as the model's own fields go.
+  Opsets opsets;
   GraphDef graph;
-  std::vector<std::string> unsupported;
+  std::vector<FunctionDef> functions;
+  Refusals refusals;
 };
 
 /// Where external data is.
@@ -54,15 +77,29 @@ struct DataDirectory {
   std::filesystem::path real = path;
 };
 
-/// Throws FileError, and OutOfMemoryError.
-[[nodiscard]] ModelDef read(std::istream& bytes, std::int64_t size, const std::optional<DataDirectory>& folder);
+struct Source {
+  std::shared_ptr<const ByteSource> bytes;
+  std::optional<DataDirectory> folder;
+};
+
+/// Throws FileError. The constants go on reading from the source.
+[[nodiscard]] ModelDef parse(const Source& source);
+
+/// A TensorProto. `values` is null, and `refusal` says why, if Tenon has no such dtype.
+struct TensorDef {
+  std::string name;
+  ConstantPtr values;
+  std::string refusal;
+};
+[[nodiscard]] TensorDef parseTensor(WireReader& wire, const Source& source);
+
+/// A StringStringEntryProto.
+void parseEntry(WireReader& wire, std::map<std::string, std::string>& entries);
 
 /// For a number of ONNX's `TensorProto.DataType`. Throws UnsupportedError if Tenon has no such dtype.
 [[nodiscard]] DType dtypeOf(std::int64_t type);
 
-/// Makes one node of each Conv and the BatchNormalization that alone uses its result.
-void fuseBatchNorms(GraphDef& graph);
-/// That node's operator. It takes the three inputs of the Conv, and then the parameters of the norm.
-inline constexpr std::string_view kConvBatchNorm = "tenon.ConvBatchNorm";
+/// Puts a function's nodes in the place of each call of it, unless `isOperator` holds for the call. Throws FileError.
+void inlineFunctions(ModelDef& model, const std::function<bool(const NodeDef&)>& isOperator);
 
 }  // namespace tenon::onnx::file

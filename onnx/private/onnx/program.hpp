@@ -1,71 +1,95 @@
 #pragma once
 
-#include <any>
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
-#include <tenon/backend/mutex.hpp>
+#include <tenon/backend/label.hpp>
 
 #include "onnx/operator.hpp"
 
+// A model with its names resolved and its operators loaded. It has no extents, so one serves every run.
 namespace tenon::onnx {
 
-/// Where a run keeps one value. Nested graphs draw on the same numbers.
+/// Each value has one, and one node or constant that defines it. A region draws on the same numbers as its graph.
 using ValueId = std::size_t;
 inline constexpr ValueId kNoValue = SIZE_MAX;
 
-/// Values that are there before the model runs.
-class KnownTensor {
- public:
-  /// Freezes them.
-  explicit KnownTensor(Tensor values) : host(values) { values.freeze(); }
+struct Node;
 
-  /// Frozen, and uploaded at the first call.
-  [[nodiscard]] const Tensor& on(Device device) const;
-
-  const Tensor host;
-
- private:
-  mutable backend::Mutex mutex_;
-  mutable Tensor placed_;
-};
-
-struct LinkedGraph;
-
-struct LinkedNode {
-  std::string label;  ///< For errors.
-  Kernel kernel;      ///< Null for an If.
-  std::size_t valueInputs = Operator::kAny;
-  std::vector<ValueId> inputs;  ///< An If's go on with all that its branches use from outside.
-  std::vector<ValueId> outputs;
-  std::vector<ValueId> lastUses;      ///< The graph's own values that nothing needs afterwards.
-  std::vector<LinkedGraph> branches;  ///< Then, and else.
-  std::size_t index = 0;              ///< Among the steps of all graphs.
-
-  /// What comes of constants alone, worked out by the first run that needs it.
-  struct Kept {
-    backend::Mutex mutex;
-    std::vector<std::shared_ptr<const KnownTensor>> outputs;
-    std::any packed;
-  };
-  std::unique_ptr<Kept> kept = std::make_unique<Kept>();
-};
-
-struct LinkedGraph {
-  std::vector<LinkedNode> steps;  ///< Each after those that it needs.
+struct Graph {
+  std::vector<Node> nodes;  ///< Each after those that it needs.
   std::vector<ValueId> outputs;
 };
 
-/// A model with its names resolved and its operators loaded. The inputs have the first ids, in the summary's order.
+struct Node {
+  std::string op;  ///< With its domain in front, unless that is ONNX's own.
+  std::int64_t opset = 0;
+  file::Attributes attributes{};
+  std::vector<ValueId> inputs{};
+  std::vector<ValueId> outputs{};
+  /// An If's branches: then, and else. They may use the values of the graphs around them.
+  std::vector<Graph> regions{};
+  std::shared_ptr<const backend::Label> label{};
+  const Operator* definition = nullptr;
+  Kernel kernel{};  ///< Null for a node that has regions.
+
+  /// Whether it is that operator of Tenon's own, and not the application's in its place.
+  [[nodiscard]] bool is(std::string_view name) const { return op == name && !definition->isOpaque; }
+};
+
 struct Program {
   Summary summary;
-  LinkedGraph graph;
-  std::vector<std::shared_ptr<const KnownTensor>> constants;  ///< For each id; null for the rest.
-  std::size_t stepCount = 0;
+  Graph graph;
+  /// For each id; null for the rest. The inputs have the first ids, in the summary's order, and theirs are defaults.
+  std::vector<ConstantPtr> constants;
+
+  [[nodiscard]] bool isInput(ValueId id) const { return id < summary.inputs.size(); }
+
+  /// Null unless it is the same in every run.
+  [[nodiscard]] Constant* constantOf(ValueId id) const {
+    return id != kNoValue && !isInput(id) ? constants[id].get() : nullptr;
+  }
+
+  ValueId addValue(ConstantPtr constant = nullptr) {
+    constants.push_back(std::move(constant));
+    return constants.size() - 1;
+  }
 };
 
 /// Throws FileError. What is unsupported goes into the summary.
-[[nodiscard]] Program link(file::ModelDef model);
+[[nodiscard]] Program link(file::ModelDef model, const ModelOptions& options);
+
+/// Finds the node's operator, and has it read the attributes. Gives the names of those that it does not know, and
+/// throws UnsupportedError for anything else that Tenon lacks.
+std::vector<std::string> loadOperator(Node& node, const Program& program);
+
+/// Makes the node a call of the application's operator. Throws UnsupportedError.
+void loadCustomOperator(Node& node, const CustomOperator& custom);
+
+/// Puts each node after those that it needs, and keeps the given order where that is sound. Throws FileError for a
+/// cycle.
+void sortByNeeds(std::vector<Node>& nodes);
+
+/// Calls `f` on each node of the graph and of its regions, those before their owner.
+template <class G, class F>
+void forEachNode(G& graph, const F& f) {
+  for (auto& node : graph.nodes) {
+    for (auto& region : node.regions) forEachNode(region, f);
+    f(node);
+  }
+}
+
+/// Calls `f` on each input of the node that is not left out, and on each value that its regions use or give.
+template <class N, class F>
+void forEachUse(N& node, const F& f) {
+  for (auto& id : node.inputs) {
+    if (id != kNoValue) f(id);
+  }
+  for (auto& region : node.regions) {
+    for (auto& inner : region.nodes) forEachUse(inner, f);
+    for (auto& id : region.outputs) f(id);
+  }
+}
 
 }  // namespace tenon::onnx

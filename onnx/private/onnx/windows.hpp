@@ -8,7 +8,7 @@ namespace tenon::onnx {
 struct WindowAttributes {
   enum class AutoPad { NotSet, SameUpper, SameLower, Valid };
 
-  explicit WindowAttributes(Node& node);
+  explicit WindowAttributes(NodeInfo& node);
 
   AutoPad autoPad;
   Dims kernel;

@@ -18,3 +18,9 @@ done
 stored=${BASH_SOURCE[0]%/*}/../0.1/stored
 TENON_CHECK=strict tenon run "$stored/affine.onnx" --backend cpu --input x="$stored/x.npy" --output y.npz
 says "[2, 2]" show y.npz
+
+says "[2, 2]" run "$stored/affine.onnx" --shape x=2,3 --precision float16
+says "[5, 2]" run "$stored/affine.onnx" --random --shape batch=5
+says MatMul run "$stored/affine.onnx" --inputs x.npz --profile
+[[ $(status run "$stored/affine.onnx" --inputs x.npz --compare reference) == 0 ]]
+[[ $(status show --check "$stored/affine.onnx") == 0 ]]

@@ -2,6 +2,7 @@
 
 import math
 import operator as op
+import threading
 from pathlib import Path
 
 import tenon as t
@@ -36,3 +37,18 @@ assert math.isclose(t.atan2(x1=half, x2=-1).item(), math.atan2(0.5, -1), rel_tol
 
 model = t.onnx.Model(Path(__file__).parents[1] / "0.1" / "stored" / "affine.onnx")
 assert "batch" in repr(model.inputs["x"])
+
+model = t.onnx.Model(
+    "custom.onnx",
+    threads=1,
+    optimization="basic",
+    skip_passes=["merge-repeats"],
+    precision="tf32",
+    memory_limit=1 << 20,
+    warm_up={"n": (1, 4)},
+    operators={("com.example", "Scale"): lambda x, factor, mode: x * factor},
+)
+assert (model.producer, model.version, model.metadata) == ("maker", 7, {"unit": "metres"}) and model.description
+y = t.zeros(2)
+model.run({"x": t.asarray([1.0, 2.0])}, outputs=["scaled"], out={"scaled": y}, cancel=threading.Event())
+assert y.tolist() == [3, 6]

@@ -1,7 +1,9 @@
 """Patterns that the passes look for, and that chance alone would seldom make."""
 
+import math
+
 from ..table import chain
-from ..values import FLOATS, NARROW_FLOATS, NUMBERS, ONE
+from ..values import F32, FLOATS, NARROW_FLOATS, NUMBERS, ONE, is_filled
 from .layers import is_image
 
 ACTIVATIONS = ["Relu", "Relu", "Sigmoid", "Tanh", "Gelu", "HardSwish", "Clip", "LeakyRelu"]
@@ -62,3 +64,46 @@ def value_beside_its_own_view(g, op, x):
     else:
         view = g.node("Slice", y, starts=[0], ends=[1], axes=[g.choice([0, y.rank - 1])])
     return g.node(op, *g.sample([y, view], 2))
+
+
+def _product(g, *factors):
+    """In any order."""
+    result, *others = g.sample(factors, len(factors))
+    for other in others:
+        result = g.node("Mul", *g.sample([result if result.known else _link(g, result), other], 2))
+    return result
+
+
+@chain("Erf", [F32], weight=3)
+@chain("Tanh", [F32], weight=3)
+def spelt_out_gelu(g, op, x):
+    """One number is sometimes another, which makes it no GELU."""
+
+    def number(value):
+        return g.constant(value * (1.25 if g.chance(0.05) else 1), x.dtype, is_exact=False)
+
+    if op == "Tanh":
+        cube = g.node("Pow", x, g.constant(3, x.dtype)) if g.chance() else _product(g, x, x, x)
+        argument = _product(g, g.node("Add", x, _product(g, cube, number(0.044715))), number(math.sqrt(2 / math.pi)))
+    else:
+        argument = g.node("Div", x, number(2**0.5)) if g.chance() else _product(g, x, number(0.5**0.5))
+    gate = g.node("Add", *g.sample([_link(g, g.node(op, _link(g, argument))), number(1)], 2))
+    return _product(g, x, gate, number(0.5))
+
+
+@chain("ReduceMean", [F32], where=lambda x: x.rank > 0 and is_filled(x.shape), weight=5)
+def spelt_out_norm(g, op, x):
+    """Its two means are sometimes along different axes."""
+    axis = g.choice([x.rank - 1, g.randrange(x.rank)])
+
+    def mean(terms):
+        return g.node(op, _link(g, terms), axes=[g.randrange(x.rank) if g.chance(0.1) else axis])
+
+    deviation = g.node("Sub", x, _link(g, mean(x))) if g.chance(0.7) else x
+    squares = g.node("Pow", deviation, g.constant(2, x.dtype)) if g.chance() else g.node("Mul", deviation, deviation)
+    root = g.node("Sqrt", _link(g, g.node("Add", mean(squares), g.constant(0.125, x.dtype))))
+    y = g.node("Div", _link(g, deviation), root) if g.chance() else _product(g, deviation, g.node("Reciprocal", root))
+    for parameter in ["Mul", "Add"][: g.randint(0, 2)]:
+        shape = x.shape[-1:] if g.chance(0.7) else g.narrowed(x.shape)
+        y = g.node(parameter, *g.sample([_link(g, y), g.weights(x.dtype, shape)], 2))
+    return y

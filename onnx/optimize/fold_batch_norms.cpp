@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "onnx/passes.hpp"
+#include "onnx/rewriter.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+double largestIn(const Tensor& x) { return max(abs(x)).item<double>(); }
+
+/// Below this, a float has fewer significant bits.
+double leastNormal(DType dtype) {
+  if (dtype == DType::Float16) return 0x1p-14;
+  return dtype == DType::Float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
+}
+
+/// A convolution's parameters.
+struct Filters {
+  Tensor weight;
+  std::optional<Tensor> bias;
+};
+
+struct BatchNormParameters {
+  Tensor scale;
+  Tensor bias;
+  Tensor mean;
+  Tensor variance;
+  double epsilon;
+};
+
+/// The filters that do the work of `filters` and then of the norm. There are none if their dtype cannot hold them, for
+/// overflow or underflow, or if the shapes do not fit.
+std::optional<Filters> foldBatchNorm(const Filters& filters, const BatchNormParameters& norm) {
+  const DType dtype = filters.weight.dtype();
+  if (filters.weight.rank() < 3) return std::nullopt;
+  const Shape channels{filters.weight.size(0)};
+  const Tensor offsets = filters.bias.value_or(zeros(channels, like(filters.weight)));
+  const auto fits = [&](const Tensor& x) {
+    return x.shape() == channels && isFloat(x.dtype()) && itemSize(x.dtype()) > 1;
+  };
+  if (filters.weight.size() == 0 || !isFloat(dtype) ||
+      !std::ranges::all_of(std::array{offsets, norm.scale, norm.bias, norm.mean, norm.variance}, fits)) {
+    return std::nullopt;
+  }
+
+  const Tensor factor = widened(norm.scale) / sqrt(widened(norm.variance) + norm.epsilon);
+  Shape column = Shape::filled(filters.weight.rank(), 1);
+  column[0] = channels[0];
+  const Tensor weight = asDType(filters.weight * factor.reshape(column), dtype);
+  const Tensor bias = asDType((widened(offsets) - norm.mean) * factor + norm.bias, dtype);
+
+  // Weights that underflow beside normal ones lose no more than those do by rounding.
+  const double largest = largestIn(weight);
+  if (!std::isfinite(largest) || largest < leastNormal(dtype) || !std::isfinite(largestIn(bias))) return std::nullopt;
+  return Filters{weight, bias};
+}
+
+void foldIntoConv(Node& norm, Program& program, Rewriter& rewriter) {
+  const Node* const conv = rewriter.maker(norm.inputs[0], "Conv");
+  NodeInfo info(norm, program);
+  if (conv == nullptr || info.flag("training_mode") || !info.flag("spatial", true)) return;
+  const auto areConstant = [&](const Node& node) {
+    return std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                       [&](ValueId id) { return id == kNoValue || program.constantOf(id) != nullptr; });
+  };
+  if (!areConstant(*conv) || !areConstant(norm)) return;
+  const auto input = [&](const Node& node, std::size_t i) { return program.constants[node.inputs[i]]->values(); };
+  const auto folded =
+      foldBatchNorm({input(*conv, 1), NodeInfo(*conv, program).constantInput(2)},
+                    {input(norm, 1), input(norm, 2), input(norm, 3), input(norm, 4), info.number("epsilon", 1e-5F)});
+  if (!folded || !folded->bias) return;
+  const ValueId weight = program.addValue(std::make_shared<Constant>(folded->weight));
+  const ValueId bias = program.addValue(std::make_shared<Constant>(*folded->bias));
+  norm.label = conv->label;
+  rewriter.replace(norm, "Conv", {conv->inputs[0], weight, bias}, conv->attributes, conv->opset);
+}
+
+}  // namespace
+
+void foldBatchNorms(Program& program) {
+  Rewriter rewriter(program);
+  forEachNode(program.graph, [&](Node& node) {
+    if (node.is("BatchNormalization") && node.outputs.size() == 1) foldIntoConv(node, program, rewriter);
+  });
+}
+
+}  // namespace tenon::onnx

@@ -1,0 +1,174 @@
+// A node is narrowed if any of its data follows from a float32 input or a weight matrix. All its float32 data is then
+// cast to float16. So the arithmetic of shapes, positions and masks, for which float16 is too coarse, stays as it is
+// until it meets the activations.
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <tenon/backend/tensor_impl.hpp>
+
+#include "onnx/passes.hpp"
+#include "onnx/schedule.hpp"
+
+namespace tenon::onnx {
+namespace {
+
+bool isWeightMatrix(const Constant& constant) {
+  return constant.dtype() == DType::Float32 &&
+         std::ranges::count_if(constant.shape(), [](std::int64_t n) { return n > 1; }) > 1;
+}
+
+class FloatNarrowing {
+ public:
+  explicit FloatNarrowing(Program& program)
+      : program_(program),
+        isNeededOnHost_(findHostValues(program, Schedule(program)).isNeeded),
+        states_(program.constants.size()) {
+    for (ValueId id = 0; id < states_.size(); ++id) {
+      const ConstantPtr& constant = program.constants[id];
+      const bool isSource =
+          constant ? isWeightMatrix(*constant)
+                   : program.isInput(id) && program.summary.inputs[id].dtype.value_or(DType::Float32) == DType::Float32;
+      if (isSource) states_[id] = State::Wide;
+      if (isSource && constant && program.isInput(id)) defaults_.push_back(id);
+    }
+  }
+
+  void run() {
+    Graph& graph = program_.graph;
+    rewrite(graph);
+    for (const ValueId id : defaults_) {
+      const ValueId narrow = narrowedConstant(id);
+      program_.constants[id] = program_.constants[narrow];
+    }
+    for (std::size_t k = 0; k < graph.outputs.size(); ++k) {
+      const Port& port = program_.summary.outputs[k];
+      if (states_[graph.outputs[k]] != State::Apart && port.dtype.value_or(DType::Float32) == DType::Float32)
+        graph.outputs[k] = append(graph.nodes, "tenon.Widen", graph.outputs[k], nullptr);
+    }
+  }
+
+ private:
+  enum class State {
+    Apart,   ///< It does not follow from the activations.
+    Wide,    ///< It does, and may be float32.
+    Narrow,  ///< It does, and is not.
+  };
+
+  void rewrite(Graph& graph) {
+    std::unordered_map<ValueId, ValueId> casts;  // Those made in a region serve only within it.
+    std::vector<Node> nodes;
+    for (Node& node : graph.nodes) {
+      const State state = node.regions.empty() ? narrowInputs(node, nodes, casts) : rewriteRegions(node);
+      for (const ValueId id : node.outputs) {
+        if (id != kNoValue) states_[id] = state;
+      }
+      nodes.push_back(std::move(node));
+    }
+    graph.nodes = std::move(nodes);
+  }
+
+  State rewriteRegions(Node& node) {
+    bool follows = false;
+    for (Graph& region : node.regions) {
+      rewrite(region);
+      follows |= std::ranges::any_of(region.outputs, [&](ValueId id) { return states_[id] != State::Apart; });
+    }
+    return follows ? State::Wide : State::Apart;
+  }
+
+  /// Gives the state of the node's outputs.
+  State narrowInputs(Node& node, std::vector<Node>& nodes, std::unordered_map<ValueId, ValueId>& casts) {
+    const Operator& definition = *node.definition;
+    std::vector<ValueId*> data;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool isData = !definition.hostInputs.contains(i) && !definition.shapeOnlyInputs.contains(i);
+      if (isData && node.inputs[i] != kNoValue) data.push_back(&node.inputs[i]);
+    }
+    const bool isCast = node.is("Cast") || node.is("CastLike");
+    if (node.is("CastLike") && states_[node.inputs[1]] != State::Apart)
+      node.inputs[1] = append(nodes, "tenon.Widen", node.inputs[1], node.label);
+    if (std::ranges::all_of(data, [&](const ValueId* id) { return states_[*id] == State::Apart; })) return State::Apart;
+    // An application wrote its operator for the file's dtypes, and the host reads what decides shapes.
+    const bool staysWide = definition.isOpaque || std::ranges::any_of(node.outputs, [&](ValueId id) {
+                             return id != kNoValue && isNeededOnHost_[id];
+                           });
+    for (ValueId* const id : data) {
+      if (staysWide) {
+        if (states_[*id] != State::Apart) *id = append(nodes, "tenon.Widen", *id, node.label);
+      } else if (!isCast && states_[*id] != State::Narrow) {
+        const auto [cast, isNew] = casts.try_emplace(*id);
+        if (isNew)
+          cast->second = program_.constantOf(*id) != nullptr ? narrowedConstant(*id)
+                                                             : append(nodes, "tenon.Narrow", *id, node.label);
+        *id = cast->second;
+      }
+    }
+    return isCast || staysWide || node.outputs.size() > 1 ? State::Wide : State::Narrow;
+  }
+
+  ValueId append(std::vector<Node>& nodes, const char* op, ValueId input, std::shared_ptr<const backend::Label> label) {
+    Node& node = nodes.emplace_back(
+        Node{.op = op, .opset = 1, .inputs = {input}, .outputs = {addValue(nullptr)}, .label = std::move(label)});
+    loadOperator(node, program_);
+    return node.outputs[0];
+  }
+
+  ValueId addValue(ConstantPtr constant) {
+    states_.push_back(State::Narrow);
+    return program_.addValue(std::move(constant));
+  }
+
+  ValueId narrowedConstant(ValueId id) {
+    Constant& wide = *program_.constants[id];
+    if (wide.dtype() != DType::Float32) return id;
+    const auto [found, isNew] = constants_.try_emplace(id);
+    if (!isNew) return found->second;
+    if (wide.size() <= kMaxShapeValues) return found->second = addValue(narrowedAwayFromZero(wide.values()));
+    return found->second = addValue(wide.reader() ? narrowedAsItIsRead(wide) : narrowedStorage(wide.values()));
+  }
+
+  /// A tiny number is there to keep a divisor from 0, so it must not become that.
+  static ConstantPtr narrowedAwayFromZero(const Tensor& wide) {
+    constexpr double kLeast = 0x1p-24;
+    return std::make_shared<Constant>(narrowed(where(abs(wide) < kLeast, sign(wide) * kLeast, wide)));
+  }
+
+  static ConstantPtr narrowedAsItIsRead(const Constant& wide) {
+    return std::make_shared<Constant>(
+        wide.shape(), DType::Float16, [read = wide.reader()](const Tensor& part, std::int64_t first) {
+          constexpr std::int64_t kStep = 1 << 18;
+          for (std::int64_t done = 0; done < part.size(); done += kStep) {
+            const Tensor values({std::min(kStep, part.size() - done)}, DType::Float32, part.device());
+            read(values, first + done);
+            part.view({-1}).slice(0, {done, done + kStep}).copyCast(narrowed(values));
+          }
+        });
+  }
+
+  /// Views of one storage, such as tied embeddings, stay so.
+  ConstantPtr narrowedStorage(const Tensor& wide) {
+    Tensor& flat = storages_[&wide.impl()];
+    if (!flat.defined()) {
+      const Tensor values = wide.withLayout({{wide.impl().capacity()}, {1}});
+      const Constant whole(values.shape(), DType::Float32, [&](Tensor part, std::int64_t first) {
+        part.copyCast(values.slice(0, {first, first + part.size()}));
+      });
+      flat = narrowedAsItIsRead(whole)->values();
+    }
+    return std::make_shared<Constant>(flat.withLayout(wide.layout()));
+  }
+
+  Program& program_;
+  std::vector<bool> isNeededOnHost_;
+  std::vector<State> states_;
+  std::vector<ValueId> defaults_;
+  std::unordered_map<ValueId, ValueId> constants_;
+  std::unordered_map<const TensorImpl*, Tensor> storages_;
+};
+
+}  // namespace
+
+void narrowFloats(Program& program) { FloatNarrowing(program).run(); }
+
+}  // namespace tenon::onnx

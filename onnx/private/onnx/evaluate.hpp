@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "onnx/program.hpp"
+
+namespace tenon::onnx {
+
+/// Calls the node's kernel under its label, and gives a tensor for each of its outputs that is wanted. On the host the
+/// inputs are all known, and the ops run at once.
+[[nodiscard]] Outputs evaluate(const Node& node, std::span<Value* const> inputs, Device device);
+[[nodiscard]] Outputs evaluateOnHost(const Node& node, std::span<Value* const> inputs);
+
+}  // namespace tenon::onnx

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <tenon/graph/plan.hpp>
+
+#include "onnx/program.hpp"
+
+// The passes from graph to graph. None needs an extent, and each takes time in proportion to the graph.
+namespace tenon::onnx {
+
+/// Works out on the host what follows from constants alone, and puts the chosen branch in the place of such an If.
+void foldConstants(Program& program);
+
+/// Makes one of nodes that do the same to the same values, and of small constants that are equal.
+void mergeRepeats(Program& program);
+
+/// Drops the nodes and the constants that no output needs.
+void dropDeadNodes(Program& program);
+
+/// Folds a BatchNormalization into the weights of the Conv whose result it alone uses.
+void foldBatchNorms(Program& program);
+
+/// These find GELU, and layer and RMS norms, where they are spelt out in simpler operators.
+void fuseGelus(Program& program);
+void fuseNorms(Program& program);
+
+/// Has the float32 weights, and all that follows from them or from float32 inputs, be float16.
+void narrowFloats(Program& program);
+
+/// What is left to do at a level of optimisation, once the passes above have run.
+struct LaterPasses {
+  bool packsWeights;
+  graph::PlanOptions planOptions;
+};
+
+/// Runs those that the options ask for. Throws ValueError for a name of none.
+[[nodiscard]] LaterPasses optimize(Program& program, const ModelOptions& options);
+
+}  // namespace tenon::onnx

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "onnx/program.hpp"
+
+namespace tenon::onnx {
+
+struct Instruction {
+  enum class Kind {
+    Compute,  ///< Calls the node's kernel.
+    Branch,   ///< Jumps unless its one input is true.
+    Yield,    ///< Ends a region: passes its inputs on as the outputs of the region's node, and jumps.
+  };
+
+  Kind kind;
+  const Node* node;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::size_t jump = 0;  ///< The instructions that a jump passes over.
+
+  [[nodiscard]] bool isOpaque() const { return node->definition->isOpaque; }
+  [[nodiscard]] bool readsOnHost(std::size_t input) const {
+    return kind != Kind::Yield && node->definition->hostInputs.contains(input);
+  }
+  [[nodiscard]] bool needsValuesOf(std::size_t input) const {
+    return inputs[input] != kNoValue && (kind == Kind::Yield || !node->definition->shapeOnlyInputs.contains(input));
+  }
+};
+
+/// The nodes that some outputs need, in one list, with jumps for their regions. So a run can stop at any position,
+/// however deep in a region, and go on from there.
+struct Schedule {
+  /// For all of the program's outputs.
+  explicit Schedule(const Program& program);
+  /// `wanted` are positions among the program's outputs. The schedule points into the program.
+  Schedule(const Program& program, std::vector<std::size_t> wanted);
+
+  [[nodiscard]] std::size_t end() const { return instructions.size(); }
+  [[nodiscard]] bool isLive(ValueId id, std::size_t position) const { return liveUntil[id] > position; }
+
+  std::vector<Instruction> instructions;
+  std::vector<std::size_t> outputPositions;
+  std::vector<ValueId> outputs;
+  std::vector<std::size_t> liveUntil;  ///< For each value, one past the position of its last use.
+};
+
+/// Each has an entry for every value.
+struct HostValues {
+  /// Whether it follows from shapes, small constants and small inputs alone.
+  std::vector<bool> isComputable;
+  /// Whether an instruction reads it on the host, or it leads to such a one by values that are computable. Those that
+  /// are inputs are the *shape inputs*.
+  std::vector<bool> isNeeded;
+};
+
+[[nodiscard]] HostValues findHostValues(const Program& program, const Schedule& schedule);
+
+/// A stretch of a schedule that no segment reaches past, since the instruction after it is opaque or reads computed
+/// data. A run sets aside the values that the block at hand does not use, so they cost its segments nothing.
+struct Block {
+  std::size_t end;
+  std::vector<ValueId> uses;  ///< In order.
+};
+
+[[nodiscard]] std::vector<Block> splitIntoBlocks(const Schedule& schedule, const HostValues& host);
+
+}  // namespace tenon::onnx

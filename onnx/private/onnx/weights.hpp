@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+
+#include "onnx/schedule.hpp"
+
+namespace tenon::onnx {
+
+/// A model's constants and defaults, each once, in the form and on the device where it is used.
+struct Weights {
+  std::unordered_map<ValueId, Value> values;
+  std::int64_t bytes = 0;  ///< On the device.
+};
+
+struct Placement {
+  Device device;
+  bool packs;
+  std::int64_t maxBytes;
+};
+
+/// Has each operator that keeps weights in a form of its own make that, and takes those inputs from its node. Gives
+/// their bytes.
+[[nodiscard]] std::int64_t prepackOperators(Program& program, Device device);
+
+/// Takes the constants that the schedule uses from the program, one at a time, and drops the rest. Throws
+/// OutOfMemoryError before they pass `maxBytes`.
+[[nodiscard]] Weights placeWeights(Program& program, const Schedule& schedule, const std::vector<bool>& isNeededOnHost,
+                                   const Placement& placement);
+
+}  // namespace tenon::onnx

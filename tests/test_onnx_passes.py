@@ -1,0 +1,109 @@
+"""What the optimiser makes of a graph, as a warm run's trace shows it. The random graphs check the values."""
+
+import numpy as np
+import pytest
+from onnx import AttributeProto, helper
+from onnx.helper import make_node as node
+from onnx.reference import ReferenceEvaluator
+from onnx_graphs import encoder, make_model, token_ids
+from onnx_support import expect, kernels_of, load
+
+RANDOM = np.random.default_rng(0)
+X = RANDOM.normal(size=(6, 64)).astype("f4")
+
+
+def peer(model, inputs):
+    oracle = ReferenceEvaluator(model)
+    return dict(zip(oracle.output_names, oracle.run(None, inputs), strict=True))
+
+
+def names_of(model, inputs, folder):
+    expect(load(model), inputs, peer(model, inputs), 1e-4)
+    return [event["name"] for event in kernels_of(model, inputs, folder)]
+
+
+def test_an_encoder_layer_comes_to_few_kernels(tmp_path):
+    names = names_of(encoder(layers=1), token_ids(2, 9), tmp_path)
+    assert [names.count(name) for name in ("packedLinear", "layerNorm", "softmax")] == [5, 2, 1]
+    assert not {"erf", "gelu", "mean", "sqrt"} & set(names)
+
+
+def test_a_pattern_whose_inner_value_is_an_output_is_left(tmp_path):
+    model = encoder(layers=1)
+    inner = next(each.output[0] for each in model.graph.node if each.op_type == "Sqrt")
+    model.graph.output.append(helper.make_empty_tensor_value_info(inner))
+    assert names_of(model, token_ids(2, 9), tmp_path).count("layerNorm") == 1
+
+
+@pytest.mark.parametrize(("cubic", "expected"), [(0.044715, "geluTanh"), (0.0447, "fused")])
+def test_gelu_by_tanh_is_found_only_with_its_own_numbers(tmp_path, cubic, expected):
+    numbers = {"half": 0.5, "one": 1, "three": 3, "cubic": cubic, "root": (2 / np.pi) ** 0.5}
+    steps = [("Pow", "x", "three"), ("Mul", "cubic", "v0"), ("Add", "x", "v1"), ("Mul", "v2", "root"), ("Tanh", "v3")]
+    steps += [("Add", "v4", "one"), ("Mul", "half", "x"), ("Mul", "v6", "v5")]
+    nodes = [node(op, inputs, [f"v{i}"]) for i, (op, *inputs) in enumerate(steps)]
+    model = make_model(nodes, {"x": X}, ["v7"], {name: np.float32(value) for name, value in numbers.items()})
+    assert names_of(model, {"x": X}, tmp_path) == [expected]
+
+
+def test_constants_are_folded_and_repeats_merged(tmp_path):
+    nodes = [node("Exp", ["w"], ["e"]), node("Transpose", ["e"], ["t"])]
+    nodes += [node("Softmax", ["x"], [name], axis=axis) for name, axis in (("a", 1), ("b", 1), ("c", 0))]
+    nodes += [node("Sum", ["a", "b", "c"], ["s"]), node("MatMul", ["s", "t"], ["y"]), node("Cos", ["x"], ["unused"])]
+    names = names_of(
+        make_model(nodes, {"x": X}, ["y"], {"w": RANDOM.normal(size=(64, 64)).astype("f4")}), {"x": X}, tmp_path
+    )
+    assert [name for name in names if name != "copyCast"] == ["softmax", "softmax", "fused", "packedLinear"]
+
+
+def test_a_constant_node_that_fails_does_so_only_in_a_run_that_reaches_it():
+    def branch(*nodes):
+        return helper.make_graph(nodes, "branch", [], [helper.make_empty_tensor_value_info(nodes[-1].output[0])])
+
+    sides = {
+        "then_branch": branch(node("Gather", ["w", "far"], ["a"], "bad")),
+        "else_branch": branch(node("Neg", ["w"], ["b"])),
+    }
+    model = load(make_model([node("If", ["c"], ["y"], **sides)], {"c": np.array(True)}, ["y"], {"w": X, "far": [9]}))
+    expect(model, {"c": np.array(False)}, {"y": -X})
+    with pytest.raises(IndexError, match='Gather node "bad"'):
+        model.run({"c": np.array(True)})
+
+
+def test_a_packed_default_may_still_be_replaced(device):
+    w = RANDOM.normal(size=(64, 64)).astype("f4")
+    model = load(make_model([node("MatMul", ["x", "w"], ["y"])], {"x": X, "w": w}, ["y"], {"w": w}), device)
+    for given, used in [({}, w), ({"w": w.T}, w.T), ({}, w)]:
+        expect(model, {"x": X} | given, {"y": X @ used})
+
+
+def function(name, inputs, outputs, nodes, **attributes):
+    opsets = [helper.make_opsetid("", 13), helper.make_opsetid("local", 1)]
+    defaults = [helper.make_attribute(key, value) for key, value in attributes.items()]
+    return helper.make_function("local", name, inputs, outputs, nodes, opsets, attribute_protos=defaults)
+
+
+def with_functions(nodes, *functions):
+    model = make_model(nodes, {"x": X}, ["y"])
+    model.opset_import.append(helper.make_opsetid("local", 1))
+    model.functions.extend(functions)
+    return model
+
+
+def test_functions_are_inlined_with_their_own_names_attributes_and_opset(device):
+    leaky = node("LeakyRelu", ["a"], ["y"])
+    leaky.attribute.append(AttributeProto(name="alpha", type=AttributeProto.FLOAT, ref_attr_name="slope"))
+    inner = function("Leaky", ["a"], ["x"], [leaky, node("ReduceMax", ["y"], ["x"], axes=[1])], slope=0.5)
+    calls = [node("Leaky", ["x"], ["p"], domain="local"), node("Leaky", ["x"], ["q"], domain="local", slope=0.25)]
+    outer = function("Both", ["x"], ["r"], [*calls, node("Add", ["p", "q"], ["r"])])
+    model = load(with_functions([node("Both", ["x"], ["y"], domain="local")], inner, outer), device)
+    expect(model, {"x": -abs(X)}, {"y": 0.75 * (-abs(X)).max(1, keepdims=True)})
+
+
+@pytest.mark.parametrize(("last", "words"), [("f0", "call themselves"), ("Abs", "come to more than")])
+def test_functions_without_end_are_refused(last, words):
+    def twice(name):
+        return [node(name, [a], [b], domain="" if name == "Abs" else "local") for a, b in ("ab", "bc")]
+
+    functions = [function(f"f{i}", ["a"], ["c"], twice(f"f{i + 1}" if i < 29 else last)) for i in range(30)]
+    with pytest.raises(OSError, match=words):
+        load(with_functions([node("f0", ["x"], ["y"], domain="local")], *functions))
