@@ -62,11 +62,11 @@ def tokens(batch: int, length: int) -> dict[str, torch.Tensor]:
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids % 2}
 
 
-def minilm() -> Network:
+def minilm(dtype: torch.dtype = torch.float32) -> Network:
     torch.manual_seed(0)
     sizes = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
     bert = transformers.BertModel(transformers.BertConfig(**sizes, attn_implementation="eager"), False)
-    return Network(Forward(lambda net, *inputs: net(*inputs)[0], bert), tokens, (0, 1))
+    return Network(Forward(lambda net, *inputs: net(*inputs)[0], bert.to(dtype)), tokens, (0, 1))
 
 
 def tagger() -> Network:
@@ -75,3 +75,44 @@ def tagger() -> Network:
     parts = nn.Embedding(1000, 32), nn.LSTM(32, 48, 2, batch_first=True, bidirectional=True), nn.Linear(96, 9)
     module = Forward(lambda embed, lstm, head, ids: head(lstm(embed(ids))[0]).log_softmax(-1), *parts)
     return Network(module, lambda batch, length: {"ids": torch.randint(1000, (batch, length))}, (0, 1))
+
+
+def small_cnn() -> Network:
+    """Three convolutions that keep the image's size, so that its temporaries far outweigh its weights."""
+    torch.manual_seed(0)
+    nn = torch.nn
+    layers = [layer for inputs in (3, 64, 64) for layer in (nn.Conv2d(inputs, 64, 3, padding=1), nn.ReLU())]
+    return classifier(nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)))
+
+
+def export_decoder(path: Path, config: Any) -> Path:
+    """A Llama-family model that takes its cache as `past_N` and gives it back as `present_N`."""
+    torch.manual_seed(0)
+    count = 2 * config.num_hidden_layers
+
+    def step(net: Any, ids: torch.Tensor, mask: torch.Tensor, positions: torch.Tensor, *past: torch.Tensor) -> Any:
+        cache = transformers.DynamicCache()
+        for layer in range(config.num_hidden_layers):
+            cache.update(past[2 * layer], past[2 * layer + 1], layer)
+        logits = net(ids, mask, positions, cache).logits
+        return logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
+
+    past = {f"past_{i}": torch.randn(1, config.num_key_value_heads, 5, config.head_dim) for i in range(count)}
+    inputs = {"ids": torch.ones(1, 3).long(), "mask": torch.ones(1, 8).long(), "positions": torch.arange(5, 8)[None]}
+    shapes = [{1: torch.export.Dim.DYNAMIC}] * len(inputs) + [{2: torch.export.Dim.DYNAMIC}] * count
+    torch.onnx.export(
+        Forward(step, transformers.LlamaForCausalLM(config)),
+        (*inputs.values(), *past.values()),
+        path,
+        input_names=[*inputs, *past],
+        output_names=["y", *(f"present_{i}" for i in range(count))],
+        dynamic_shapes=[tuple(shapes)],
+        verbose=False,
+    )
+    return path
+
+
+def smollm2() -> Any:
+    sizes = {"hidden_size": 576, "intermediate_size": 1536, "num_hidden_layers": 30, "vocab_size": 49152}
+    heads = {"num_attention_heads": 9, "num_key_value_heads": 3}
+    return transformers.LlamaConfig(**sizes, **heads, tie_word_embeddings=True, attn_implementation="eager")

@@ -11,12 +11,15 @@ import timeit
 from pathlib import Path
 from statistics import median
 
+import changing_shapes
 import numpy as np
 import onnx_cases
 import peer
 import report
 import torch
 from cases import ROWS, THREADS, Case, M
+
+ALL_ROWS = [*ROWS, *changing_shapes.ROWS]
 
 
 class Tenon:
@@ -100,14 +103,14 @@ def describe_machine() -> str:
 
 def row_list(text: str) -> list[str]:
     rows = [row.strip().upper() for row in text.split(",")]
-    if unknown := [row for row in rows if row not in ROWS]:
-        raise argparse.ArgumentTypeError(f"no row is named {', '.join(unknown)}; the rows are {', '.join(ROWS)}")
+    if unknown := [row for row in rows if row not in ALL_ROWS]:
+        raise argparse.ArgumentTypeError(f"no row is named {', '.join(unknown)}; the rows are {', '.join(ALL_ROWS)}")
     return rows
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("--rows", type=row_list, default=list(ROWS), help=f"some of {','.join(ROWS)}; by default all")
+    parser.add_argument("--rows", type=row_list, default=ALL_ROWS, help=f"some of {','.join(ALL_ROWS)}; by default all")
     parser.add_argument("--results", type=Path, help="the JSON file to merge into; by default one in the build folder")
     parser.add_argument("--bench", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--weights", type=Path, required=True, help=argparse.SUPPRESS)
@@ -115,6 +118,7 @@ def main() -> None:
     path = options.results or options.bench.with_name("results.json")
     results = report.load(path)
     machine = describe_machine()
+    shape_lines: list[str] = []
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -134,6 +138,9 @@ def main() -> None:
             return report.Result(case.name, median(ours), median(theirs), case.limit, median(bounds), machine)
 
         for row in options.rows:
+            if row in changing_shapes.ROWS:
+                shape_lines += changing_shapes.ROWS[row](changing_shapes.Server(folder, tenon.environment))
+                continue
             if row == "X1" and not onnx_cases.silero():
                 print("X1: skipped, since TENON_TEST_DATA is not set", file=sys.stderr)
                 continue
@@ -148,6 +155,8 @@ def main() -> None:
                 report.save(path, results)
         tenon.process.communicate()
     print(report.table(results))
+    if shape_lines:
+        print("", changing_shapes.HEADING, *shape_lines, "", machine, sep="\n")
 
 
 if __name__ == "__main__":

@@ -18,11 +18,11 @@ Arrays = dict[str, Any]
 Run = Callable[[Arrays], list[Any]]
 
 
-def in_tenon(path: str, device: str, threads: int) -> Run:
+def in_tenon(path: str, device: str, threads: int, **options: Any) -> Run:
     import tenon
 
     tenon.set_thread_count(threads)
-    model = tenon.onnx.Model(path, device)
+    model = tenon.onnx.Model(path, device, **options)
     return lambda inputs: list(model.run(inputs).values())
 
 
@@ -35,13 +35,21 @@ def in_onnxruntime(path: str, _device: str, threads: int) -> Run:
     return lambda inputs: session.run(None, inputs)
 
 
+RUNTIMES: dict[str, Callable[..., Run]] = {"tenon": in_tenon, "onnxruntime": in_onnxruntime}
+
+
+def peak_megabytes() -> float:
+    [kibibytes] = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
+    return int(kibibytes) * 1024 / 1e6
+
+
 def main(runtime: str, path: str, device: str, threads: str, folder: str) -> None:
     package = importlib.import_module(runtime)
     inputs: Arrays = dict(np.load(Path(folder) / "inputs.npz"))
     if device != "cpu":
         inputs = {name: package.asarray(x, device=device) for name, x in inputs.items()}
     start = time.perf_counter()
-    run = {"tenon": in_tenon, "onnxruntime": in_onnxruntime}[runtime](path, device, int(threads))
+    run = RUNTIMES[runtime](path, device, int(threads))
     loaded = time.perf_counter()
     run(inputs)
     first = time.perf_counter()
@@ -56,9 +64,8 @@ def main(runtime: str, path: str, device: str, threads: str, folder: str) -> Non
             inputs["state"] = outputs[1]
 
     seconds = median_seconds(step, lambda: package.synchronize(device) if device != "cpu" else None)
-    [peak] = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
     times = f"loads in {(loaded - start) * 1e3:.1f} ms, first runs in {(first - loaded) * 1e3:.1f} ms"
-    print(f"{Path(path).name}: {runtime} {times}, and peaks at {int(peak) / 1000:.0f} MB", file=sys.stderr)
+    print(f"{Path(path).name}: {runtime} {times}, and peaks at {peak_megabytes():.0f} MB", file=sys.stderr)
     print(seconds)
 
 
