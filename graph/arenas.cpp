@@ -13,6 +13,8 @@ namespace {
 
 using MemoryCache = backend::Cache<const Tensor>;
 
+constexpr std::int64_t kLargeArenaBytes = std::int64_t{4} << 20;
+
 std::array<std::int64_t, 1> keyOf(const void* address) { return {reinterpret_cast<std::int64_t>(address)}; }
 
 /// All the arenas on a device may take a quarter of its memory.
@@ -66,6 +68,8 @@ const Tensor& Arenas::Lease::memory(std::int64_t bytes, std::int64_t besides) {
 
   cache.erase(keyOf(arena_));
   memory_.reset();
+  if (held > kLargeArenaBytes && arena_->device.isHost())
+    backend::releaseFreeBlocks(arena_->device);  // Or the heap would keep each size.
   try {
     memory_ = allocated(size, arena_->device);
   } catch (const OutOfMemoryError&) {

@@ -261,7 +261,7 @@ TEST_CASE("the recordings of all shapes share one arena", "[compile][memory]") {
   CHECK(f(x).item<int>() == 64 * 1024);
   const std::int64_t first = memoryStats(device()).inUse;
   for (int rows = 63; rows > 50; --rows) CHECK(f(x.slice(0, {.stop = rows})).item<int>() == rows * 1024);
-  CHECK(memoryStats(device()).inUse - first < 64 << 10);
+  CHECK(memoryStats(device()).inUse - first < x.size() * 4);  // Each would otherwise keep twice that.
 }
 
 TEST_CASE("a call that runs out of memory has no effect, or all of it", "[compile][memory]") {
