@@ -1,5 +1,5 @@
-// Fails each allocation of an ONNX model's first runs in turn: those of the heap, and those of the mock device.
-// Its arguments are the device, the model, and a file with its input "x" and expected output "y".
+// Fails each allocation of an ONNX model's loading and first runs in turn: those of the heap, and those of the mock
+// device. Its arguments are the device, the model, and a file with its input "x" and expected output "y".
 
 #include <cstdlib>
 #include <iostream>
@@ -14,7 +14,7 @@ namespace {
 
 using namespace tenon;
 
-constexpr int kRuns = 5;  // Enough to plan, record, replay, capture and launch.
+constexpr int kRuns = 3;  // Enough to plan, capture and launch.
 
 /// The allocation that finds this at 0 fails.
 thread_local int heapCountdown = -1;
@@ -35,13 +35,15 @@ struct Trial {
     if (!allClose(outputs.at("y"), expected, {.absolute = 1e-5})) throw std::logic_error("a result is wrong");
   }
 
-  /// False if the runs take no more than `count` allocations.
+  /// False if loading and the runs take no more than `count` allocations.
   bool survives(Injector inject, int count) const {
-    const onnx::Model loaded(model, device);
+    const std::filesystem::path path = model;
+    std::optional<onnx::Model> loaded;
     std::array<onnx::Tensors, kRuns> results;
     inject(count);
     try {
-      for (onnx::Tensors& result : results) result = loaded.run(inputs);
+      const onnx::Model& fresh = loaded.emplace(path, device);
+      for (onnx::Tensors& result : results) result = fresh.run(inputs);
     } catch (const std::bad_alloc&) {    // NOLINT(bugprone-empty-catch): these two are what is expected.
     } catch (const OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch)
     }
@@ -49,7 +51,8 @@ struct Trial {
     for (const onnx::Tensors& result : results) {
       if (!result.empty()) requireRight(result);
     }
-    for (int i = 0; i < kRuns; ++i) requireRight(loaded.run(inputs));
+    if (!loaded) loaded.emplace(path, device);
+    for (int i = 0; i < kRuns; ++i) requireRight(loaded->run(inputs));
     return hasFailed;
   }
 
