@@ -139,7 +139,9 @@ def main() -> None:
 
         for row in options.rows:
             if row in changing_shapes.ROWS:
-                shape_lines += changing_shapes.ROWS[row](changing_shapes.Server(folder, tenon.environment))
+                for line in changing_shapes.ROWS[row](changing_shapes.Server(folder, tenon.environment)):
+                    print(line, file=sys.stderr, flush=True)
+                    shape_lines.append(line)
                 continue
             if row == "X1" and not onnx_cases.silero():
                 print("X1: skipped, since TENON_TEST_DATA is not set", file=sys.stderr)

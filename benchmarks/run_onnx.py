@@ -23,7 +23,8 @@ def in_tenon(path: str, device: str, threads: int, **options: Any) -> Run:
 
     tenon.set_thread_count(threads)
     model = tenon.onnx.Model(path, device, **options)
-    return lambda inputs: list(model.run(inputs).values())
+    names = list(model.outputs)
+    return lambda inputs: list(map(model.run(inputs).__getitem__, names))
 
 
 def in_onnxruntime(path: str, _device: str, threads: int) -> Run:
