@@ -18,7 +18,11 @@ class Scheduler {
   void add(const Graph& graph) {
     for (const Node& node : std::views::reverse(graph.nodes)) {
       if (std::ranges::none_of(node.outputs, [&](ValueId id) { return isNeeded(id); })) continue;
-      node.regions.empty() ? add({Kind::Compute, &node, node.inputs, node.outputs}) : addIf(node);
+      if (node.regions.empty()) {
+        add({Kind::Compute, &node, node.inputs, node.outputs});
+      } else {
+        addIf(node);
+      }
     }
   }
 

@@ -15,7 +15,11 @@ class Refusals {
   /// Places of one kind, such as an operator, share a line if `reason` is the same. It goes straight after the place.
   void add(const std::string& kind, const std::string& place, const std::string& reason) {
     const auto [found, isNew] = indices_.try_emplace({kind, reason}, causes_.size());
-    isNew ? static_cast<void>(causes_.push_back({place, reason})) : static_cast<void>(++causes_[found->second].others);
+    if (isNew) {
+      causes_.push_back({place, reason});
+    } else {
+      ++causes_[found->second].others;
+    }
   }
 
   [[nodiscard]] bool empty() const { return causes_.empty(); }
