@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <tenon/backend/run_scope.hpp>
+#include <tenon/backend/tensor_impl.hpp>
 
 #include "primitives/gemm_tile.hpp"
 #include "primitives/map.hpp"
