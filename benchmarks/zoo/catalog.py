@@ -1,0 +1,92 @@
+"""The list of models: how each is made, and how closely the two runtimes must agree on it."""
+
+import dataclasses
+import functools
+import pkgutil
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .agreement import Criterion, spectrogram_error
+from .folder import ModelFolder
+
+# docs/models.md gives the reason for each.
+FLOAT32 = Criterion(1e-4)
+FLOAT32_AMPLIFIED = Criterion(1e-3)
+FLOAT16 = Criterion(2e-2)
+SAME_SOUND = Criterion(0.5, spectrogram_error)
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    name: str
+    make: Callable[[ModelFolder], None]
+    criterion: Criterion
+    has_twin: bool = True
+
+    def fetch(self, cache: Path) -> ModelFolder:
+        """Makes the model, unless `cache` has it. One that fails half way is not taken for complete later."""
+        if not (folder := cache / self.name).exists():
+            partial = cache / f"{self.name}.partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            self.make(ModelFolder(partial))
+            partial.rename(folder)
+        return ModelFolder(folder)
+
+
+def resolve(function: str) -> Any:
+    """A module is imported only to make a model, since PyTorch and the hub's client are not installed everywhere."""
+    return pkgutil.resolve_name(f"zoo.{function}")
+
+
+def prepared(name: str, function: str, criterion: Criterion = FLOAT32, **options: bool) -> Model:
+    def make(folder: ModelFolder) -> None:
+        resolve(function)(folder, **options)
+
+    return Model(name, make, criterion)
+
+
+def exported(
+    function: str, exporters: tuple[str, ...] = ("torchscript", "dynamo"), criterion: Criterion = FLOAT32
+) -> list[Model]:
+    def make(exporter: str, folder: ModelFolder) -> None:
+        import torch
+
+        with torch.no_grad():
+            resolve(function)().save(folder, exporter)
+
+    name = function.partition(":")[2].replace("_", "-")
+    return [Model(f"{name}-{each}", functools.partial(make, each), criterion) for each in exporters]
+
+
+ALL_EXPORTERS = "torchscript", "dynamo", "opset23"
+MODELS = {
+    model.name: model
+    for model in [
+        prepared("piper", "downloads:piper", FLOAT32_AMPLIFIED),
+        dataclasses.replace(prepared("kokoro", "kokoro:whole", SAME_SOUND), has_twin=False),
+        prepared("kokoro-stages", "kokoro:in_stages"),
+        prepared("minilm", "downloads:minilm"),
+        prepared("minilm-float16", "downloads:minilm_float16", FLOAT16),
+        prepared("minilm-extended", "downloads:minilm_from_session"),
+        prepared("minilm-o2", "downloads:minilm_from_optimizer"),
+        prepared("minilm-o3", "downloads:minilm_from_optimizer", enable_gelu_approximation=True),
+        prepared("minilm-multi-head", "downloads:minilm_from_optimizer", use_multi_head_attention=True),
+        *exported("encoders:bert", ALL_EXPORTERS),
+        *exported("encoders:t5_encoder"),
+        *exported("decoders:t5_decoder"),
+        *exported("encoders:whisper_encoder", criterion=FLOAT32_AMPLIFIED),
+        *exported("decoders:whisper_decoder", ALL_EXPORTERS),
+        *exported("encoders:wav2vec2", criterion=FLOAT32_AMPLIFIED),
+        *exported("encoders:vit"),
+        *exported("encoders:dinov2", criterion=FLOAT32_AMPLIFIED),
+        *exported("encoders:detr", criterion=FLOAT32_AMPLIFIED),
+        *exported("decoders:distilgpt2"),
+        *exported("decoders:smollm2", ALL_EXPORTERS),
+        prepared("smollm2-genai", "genai:smollm2"),
+        *exported("detectors:ssdlite"),
+        *exported("detectors:maskrcnn", ("torchscript",)),
+    ]
+}
