@@ -125,6 +125,14 @@ def wheel() -> None:
         print(shutil.move(stage / "unpacked" / name, ROOT / "dist" / name))
 
 
+def place_twins(tree: Path) -> None:
+    """The seeded twins of the models that `./dev models` has made, and the code that runs them."""
+    benchmarks = ROOT / "benchmarks"
+    shutil.copytree(benchmarks / "zoo", tree / "benchmarks" / "zoo", ignore=shutil.ignore_patterns("__pycache__"))
+    command = [sys.executable, "-m", "zoo.twins", str(ROOT / ".cache" / "models"), str(tree / "twins.tar.xz")]
+    subprocess.run(command, check=True, cwd=benchmarks)
+
+
 def bundle() -> None:
     if not any((BUILD / "tenon-backends").glob("*.so")):
         sys.exit("The bundle is for a GPU host, and the CUDA module was not built: it needs nvcc 13 and cuDNN 9.")
@@ -148,6 +156,7 @@ def bundle() -> None:
         shutil.copytree(next(ENVIRONMENT.glob("lib/python3*/site-packages/onnx/backend/test/data/node")), tree / "node")
         for script in (ROOT / "benchmarks").glob("*.py"):
             shutil.copy(script, tree / "benchmarks")
+        place_twins(tree)
         shutil.copy(ROOT / "tools" / "bundle_run", tree / "run")
         shutil.copy(ROOT / "examples" / "vad" / "speech.flac", tree / "examples")
         shutil.copy(fetch(), tree / "examples")
