@@ -40,6 +40,7 @@ dependencies:
   - ml_dtypes
   - onnx=1.21 # For its node tests.
   - onnxruntime=*=*cpu
+  - huggingface_hub
   - pytest-xdist
   # Lint
   - clang-tools=22

@@ -26,4 +26,14 @@ Outputs evaluateOnHost(const Node& node, std::span<Value* const> inputs) {
   return Call::precomputed([&] { return callKernel(node, {inputs, hostDevice(), true}); });
 }
 
+std::vector<Value> evaluateValues(const Node& node, std::span<Value* const> inputs, Device device, Body* body) {
+  return backend::withLabel(node.label.get(), [&] {
+    Call call(inputs, device, false, body);
+    std::vector<Value> outputs = node.valueKernel(call);
+    if (outputs.size() < node.outputs.size())
+      fail<ValueError>("it has {} outputs, and the operator gives {}", node.outputs.size(), outputs.size());
+    return outputs;
+  });
+}
+
 }  // namespace tenon::onnx

@@ -69,6 +69,13 @@ Model Model::fromMemory(std::span<const std::byte> bytes, Device device, const s
 
 const Summary& Model::summary() const noexcept { return runner_->summary(); }
 Device Model::device() const noexcept { return runner_->device(); }
-Tensors Model::run(const Tensors& inputs, const RunOptions& options) const { return runner_->run(inputs, options); }
+
+Tensors Model::run(const Tensors& inputs, const RunOptions& options) const {
+  return runner_->run(inputs, {}, options, /*onlyTensors=*/true).tensors;
+}
+
+Values Model::runValues(const Values& inputs, const RunOptions& options) const {
+  return runner_->run(inputs.tensors, inputs.sequences, options, /*onlyTensors=*/false);
+}
 
 }  // namespace tenon::onnx

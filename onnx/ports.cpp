@@ -25,7 +25,7 @@ bool fits(const Shape& shape, const std::vector<Dimension>& declared) {
 
 Tensor checked(const Port& port, const Tensor& given) {
   const DType dtype = given.dtype();
-  if (port.shape && !fits(given.shape(), *port.shape))
+  if (port.shape && !port.isSequence && !fits(given.shape(), *port.shape))
     fail<ShapeError>("run: the input {:?} is {}, and the model takes {}", port.name, given.shape(), describe(port));
   if (!port.dtype || *port.dtype == dtype) return given;
   Tensor converted = given.to(*port.dtype);
@@ -42,8 +42,9 @@ Tensor checked(const Port& port, const Tensor& given) {
 }  // namespace
 
 std::string describe(const Port& port) {
-  const std::string_view dtype = port.dtype ? toString(*port.dtype) : "?";
-  if (!port.shape) return std::string(dtype);
+  std::string dtype = fmt::format("{}{}{}", port.isOptional ? "optional " : "", port.isSequence ? "sequence of " : "",
+                                  port.dtype ? toString(*port.dtype) : "?");
+  if (!port.shape) return dtype;
   std::vector<std::string> dimensions;
   for (const auto& [extent, name] : *port.shape)
     dimensions.push_back(extent ? std::to_string(*extent) : name.empty() ? "?" : name);
@@ -61,12 +62,25 @@ std::vector<Tensor> checkedInputs(const std::vector<Port>& ports, const Tensors&
   }
   for (std::size_t i = 0; i < ports.size(); ++i) {
     if (const auto found = given.find(ports[i].name); found != given.end()) {
+      if (ports[i].isSequence)
+        fail<ValueError>("run: the input {:?} is a sequence, which only runValues and Python take", ports[i].name);
       inputs[i] = checked(ports[i], found->second);
     } else if (!ports[i].hasDefault && isRequired(i)) {
       fail<ValueError>("run: the input {:?} is missing; {}", ports[i].name, expectations(ports));
     }
   }
   return inputs;
+}
+
+Sequences checkedSequences(const std::vector<Port>& ports, const Sequences& given, Device device) {
+  Sequences sequences = given;
+  for (auto& [name, items] : sequences) {
+    const auto port = std::ranges::find(ports, name, &Port::name);
+    if (port == ports.end() || !port->isSequence)
+      fail<ValueError>("run: there is no input {:?} that is a sequence; {}", name, expectations(ports));
+    for (Tensor& item : items) item = checked(*port, item.device() == device ? item : item.to(device));
+  }
+  return sequences;
 }
 
 std::vector<std::size_t> positionsOf(const std::vector<Port>& ports, const std::vector<std::string>& names) {

@@ -4,15 +4,33 @@
 
 namespace tenon::onnx {
 
-void RunState::readOnHost(const Schedule& schedule) {
-  if (position == schedule.end()) return;
-  const Instruction& instruction = schedule.instructions[position];
+Tensor readFor(const Node& node, const Tensor& value) {
+  if (!value.defined())
+    fail<ValueError>("{}: it needs a tensor, and has a sequence or an empty optional", node.label->text);
+  graph::requireValuesFor(node.label->text);
+  return value.to(hostDevice());
+}
+
+const RunState::Live* RunState::find(ValueId id) const {
+  const auto found = std::ranges::lower_bound(values, id, {}, &Live::id);
+  return found != values.end() && found->id == id ? &*found : nullptr;
+}
+
+bool RunState::mustStep(const Instruction& instruction) const {
+  const bool isYield = instruction.kind == Instruction::Kind::Yield;
+  for (std::size_t i = 0; (isYield || instruction.node->definition->isView) && i < instruction.inputs.size(); ++i) {
+    const Live* const input = find(instruction.inputs[i]);
+    if (input != nullptr && (isYield ? !input->tensor.defined() : instruction.readsOnHost(i) && !input->isKnown))
+      return true;
+  }
+  return instruction.isOpaque();
+}
+
+void RunState::readOnHost(const Instruction& instruction) {
   for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
-    const auto found =
-        instruction.readsOnHost(i) ? std::ranges::find(values, instruction.inputs[i], &Live::id) : values.end();
-    if (found == values.end() || found->isKnown) continue;
-    graph::requireValuesFor(instruction.node->label->text);
-    *found = {found->id, found->tensor.to(hostDevice()), true};
+    const Live* const input = instruction.readsOnHost(i) ? find(instruction.inputs[i]) : nullptr;
+    if (input != nullptr && !input->isKnown)
+      values[input - values.data()] = {input->id, readFor(*instruction.node, input->tensor), true};
   }
 }
 
@@ -20,7 +38,7 @@ std::vector<Tensor> RunState::computed() const {
   std::vector<Tensor> tensors;
   tensors.reserve(values.size());
   for (const Live& value : values) {
-    if (!value.isKnown) tensors.push_back(value.tensor);
+    if (value.isComputed()) tensors.push_back(value.tensor);
   }
   return tensors;
 }
@@ -44,7 +62,8 @@ std::int64_t SetAside::bytesWith(const RunState& state) const {
 }
 
 std::int64_t SetAside::bytesOf(const RunState::Live& value) const {
-  return value.isKnown || program_.isInput(value.id) ? 0 : value.tensor.size() * itemSize(value.tensor.dtype());
+  if (program_.isInput(value.id)) return 0;
+  return value.sequence ? value.sequence->bytes() : value.isComputed() ? onnx::bytesOf(value.tensor) : 0;
 }
 
 }  // namespace tenon::onnx

@@ -18,6 +18,7 @@ if highway_dep.found()
     'copy_cast/copy_cast.cpp',
     'fusion/fused.cpp',
     'kernels/channel_norm.cpp',
+    'kernels/grid_sample.cpp',
     'kernels/index.cpp',
     'kernels/matmul_float32.cpp',
     'kernels/packed.cpp',

@@ -14,6 +14,8 @@ static_assert(TENON_FLOAT8_E5M2 == static_cast<int>(DType::Float8E5M2));
 static_assert(TENON_PAD_EDGE == static_cast<int>(PadMode::Edge));
 static_assert(TENON_ACTIVATION_TANH == static_cast<int>(Activation::Tanh));
 static_assert(TENON_INTERPOLATION_LINEAR_ALIGNED == static_cast<int>(Interpolation::LinearAligned));
+static_assert(TENON_GRID_CUBIC == static_cast<int>(GridMode::Cubic));
+static_assert(TENON_GRID_REFLECTION == static_cast<int>(GridPadding::Reflection));
 static_assert(TENON_CELL_RELU == static_cast<int>(Cell::Relu));
 static_assert(TENON_DIRECTION_BOTH == static_cast<int>(Direction::Both));
 static_assert(TENON_ORDER_BATCH_FEATURES_TIME == static_cast<int>(SequenceOrder::BatchFeaturesTime));

@@ -97,6 +97,14 @@ tenon_status tenon_interpolate(const tenon_tensor* x, const int64_t* sizes, size
               [&] { return interpolate(of(x), dims(sizes, count), {enumerator(mode, Interpolation::LinearAligned)}); });
 }
 
+tenon_status tenon_grid_sample(const tenon_tensor* x, const tenon_tensor* grid, tenon_grid_mode mode,
+                               tenon_grid_padding padding, bool align_corners, tenon_tensor** result) {
+  return give(result, [&] {
+    return gridSample(of(x), of(grid),
+                      {enumerator(mode, GridMode::Cubic), enumerator(padding, GridPadding::Reflection), align_corners});
+  });
+}
+
 tenon_status tenon_rnn_create(tenon_cell cell, const tenon_rnn_weights* weights, size_t count,
                               tenon_direction direction, tenon_sequence_order order, tenon_rnn** result) {
   return give(result, [&] {

@@ -33,6 +33,10 @@ tenon_status tenon_model_options_set_memory_limit(tenon_model_options* options, 
   return attempt([&] { of(options).memoryLimit = bytes < 0 ? std::nullopt : std::optional(bytes); });
 }
 
+tenon_status tenon_model_options_set_seed(tenon_model_options* options, uint64_t seed) {
+  return attempt([&] { of(options).seed = seed; });
+}
+
 tenon_status tenon_model_options_warm_up(tenon_model_options* options, const char* dimension, int64_t least,
                                          int64_t most) {
   return attempt([&] { of(options).warmUp[required(dimension)] = {least, most}; });

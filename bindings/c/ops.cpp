@@ -8,6 +8,7 @@
 #include <tenon/ops/random.hpp>
 #include <tenon/ops/reduce.hpp>
 #include <tenon/ops/resample.hpp>
+#include <tenon/ops/search.hpp>
 #include <tenon/ops/sort.hpp>
 
 #include "handles.hpp"
@@ -34,6 +35,33 @@ tenon_status tenon_topk(const tenon_tensor* x, int64_t k, int32_t axis, bool lar
   return attempt([&] {
     const TopkResult best = topk(of(x), k, {axis, largest});
     giveAll({{required(values), best.values}, {required(indices), best.indices}});
+  });
+}
+
+tenon_status tenon_einsum(const char* equation, const tenon_tensor* const* operands, size_t count,
+                          tenon_tensor** result) {
+  return give(result, [&] { return einsum(required(equation), tensors(operands, count)); });
+}
+
+tenon_status tenon_nonzero(const tenon_tensor* x, tenon_tensor** result) {
+  return give(result, [&] { return nonzero(of(x)); });
+}
+
+tenon_status tenon_unique(const tenon_tensor* x, const int32_t* axis, tenon_tensor** values, tenon_tensor** indices,
+                          tenon_tensor** inverse, tenon_tensor** counts) {
+  return attempt([&] {
+    const UniqueResult found = unique(of(x), axis != nullptr ? std::optional(*axis) : std::nullopt);
+    giveAll({{values, found.values}, {indices, found.indices}, {inverse, found.inverse}, {counts, found.counts}});
+  });
+}
+
+tenon_status tenon_nms(const tenon_tensor* boxes, const tenon_tensor* scores, double iou_threshold,
+                       const double* score_threshold, int64_t max_count, tenon_tensor** result) {
+  return give(result, [&] {
+    NmsOptions options;
+    if (score_threshold != nullptr) options.scoreThreshold = *score_threshold;
+    if (max_count >= 0) options.maxCount = max_count;
+    return nms(of(boxes), of(scores), iou_threshold, options);
   });
 }
 

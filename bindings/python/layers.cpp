@@ -69,6 +69,15 @@ void bindResampling(nb::module_& m) {
         return interpolate(x, sizes.dims(), {choose<Interpolation>(mode, {"nearest", "linear", "linear_aligned"})});
       },
       "x"_a, "sizes"_a, nb::kw_only(), "mode"_a = "nearest", kReleasesGil);
+  m.def(
+      "grid_sample",
+      [](T x, T grid, const std::string& mode, const std::string& padding, bool alignCorners) {
+        return gridSample(x, grid,
+                          {choose<GridMode>(mode, {"nearest", "linear", "cubic"}),
+                           choose<GridPadding>(padding, {"zeros", "border", "reflection"}), alignCorners});
+      },
+      "x"_a, "grid"_a, nb::kw_only(), "mode"_a = "linear", "padding"_a = "zeros", "align_corners"_a = false,
+      kReleasesGil, "The values of `x` at the points of `grid`, whose coordinates go from -1 to 1.");
 }
 
 /// As in PyTorch: the hidden state, or for an LSTM a pair of that and the cell.

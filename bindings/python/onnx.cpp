@@ -52,10 +52,12 @@ void openModel(LoadedModel* self, const std::variant<nb::bytes, Path>& source, c
                const std::optional<Path>& folder, std::optional<int> threads, const std::string& optimization,
                const std::vector<std::string>& skipPasses, const std::string& precision,
                std::optional<std::int64_t> memoryLimit, const std::optional<std::map<std::string, Extents>>& warmUp,
-               const std::optional<std::map<std::pair<std::string, std::string>, nb::callable>>& operators) {
+               const std::optional<std::map<std::pair<std::string, std::string>, nb::callable>>& operators,
+               std::optional<std::uint64_t> seed) {
   onnx::ModelOptions options{threads.value_or(0), choose<onnx::Optimization>(optimization, {"none", "basic", "full"}),
                              skipPasses, choose<onnx::Precision>(precision, {"float32", "tf32", "bfloat16", "float16"}),
                              memoryLimit};
+  options.seed = seed;
   for (const auto& [name, extents] : warmUp.value_or(std::map<std::string, Extents>())) {
     const auto* const range = std::get_if<1>(&extents);
     options.warmUp[name] =
@@ -94,19 +96,37 @@ bool borrow(nb::handle value, Tensor& result) {
   return true;
 }
 
+Tensor tensorOf(nb::handle value) {
+  Tensor result;
+  if (nb::try_cast(value, result, /*convert=*/false) || borrow<float>(value, result) ||
+      borrow<std::int64_t>(value, result))
+    return result;
+  return nb::cast<Tensor>(callFrom("tenon", "asarray", value));
+}
+
 using Arrays = std::map<std::string, nb::any>;
 
-onnx::Tensors runModel(const LoadedModel& model, const Arrays& given,
-                       const std::optional<std::vector<std::string>>& outputs, const std::optional<Arrays>& out,
-                       const nb::any& cancel) {
-  onnx::Tensors inputs;
+/// A list is a sequence where the model takes one, and None an empty optional.
+onnx::Values inputsOf(const onnx::Summary& summary, const Arrays& given) {
+  onnx::Values inputs;
   for (const auto& [name, value] : given) {
-    Tensor& input = inputs[name];
-    if (nb::try_cast(value, input, /*convert=*/false) || borrow<float>(value, input) ||
-        borrow<std::int64_t>(value, input))
-      continue;
-    input = nb::cast<Tensor>(callFrom("tenon", "asarray", value));
+    const bool mayBeOther = value.is_none() || nb::isinstance<nb::list>(value) || nb::isinstance<nb::tuple>(value);
+    const auto port = mayBeOther ? std::ranges::find(summary.inputs, name, &onnx::Port::name) : summary.inputs.end();
+    if (port != summary.inputs.end() && port->isOptional && value.is_none()) continue;
+    if (port != summary.inputs.end() && port->isSequence) {
+      std::vector<Tensor>& items = inputs.sequences[name];
+      for (const nb::handle item : value) items.push_back(tensorOf(item));
+    } else {
+      inputs.tensors[name] = tensorOf(value);
+    }
   }
+  return inputs;
+}
+
+nb::typed<nb::dict, std::string, nb::any> runModel(const LoadedModel& model, const Arrays& given,
+                                                   const std::optional<std::vector<std::string>>& outputs,
+                                                   const std::optional<Arrays>& out, const nb::any& cancel) {
+  const onnx::Values inputs = inputsOf(model->summary(), given);
   if (outputs && outputs->empty()) throw ValueError("run: no output is named");
   InterruptCheck check(cancel);
   onnx::RunOptions options{outputs.value_or(std::vector<std::string>()), {}, std::ref(check)};
@@ -114,8 +134,17 @@ onnx::Tensors runModel(const LoadedModel& model, const Arrays& given,
     if (!nb::try_cast(value, options.into[name], /*convert=*/false))
       options.into[name] = nb::cast<Tensor>(callFrom("tenon", "from_dlpack", value));
   }
-  const ReleasedGil released;
-  return model->run(inputs, options);
+  onnx::Values results = [&] {
+    const ReleasedGil released;
+    return model->runValues(inputs, options);
+  }();
+  nb::dict named = nb::borrow<nb::dict>(nb::cast(std::move(results.tensors)));
+  for (auto& [name, items] : results.sequences) named[nb::cast(name)] = std::move(items);
+  for (const onnx::Port& port : model->summary().outputs) {
+    const bool isWanted = port.isOptional && (!outputs || std::ranges::count(*outputs, port.name) > 0);
+    if (isWanted && !named.contains(port.name)) named[nb::cast(port.name)] = nb::none();
+  }
+  return named;
 }
 
 nb::typed<nb::dict, std::string, std::string> metadataOf(const LoadedModel& model) {
@@ -149,6 +178,8 @@ void bindOnnx(nb::module_& m) {
   nb::class_<onnx::Port>(m, "_Port", "An input or an output, as the model declares it.")
       .def_ro("name", &onnx::Port::name)
       .def_ro("dtype", &onnx::Port::dtype)
+      .def_ro("is_sequence", &onnx::Port::isSequence)
+      .def_ro("is_optional", &onnx::Port::isOptional)
       .def_prop_ro("shape", shapeOf, "An axis that may vary is its name, or None.")
       .def("__repr__", onnx::describe);
   static const std::array<PyType_Slot, 2> kSlots{{{Py_tp_traverse, reinterpret_cast<void*>(traverseModel)}, {}}};
@@ -157,7 +188,7 @@ void bindOnnx(nb::module_& m) {
       .def("__init__", openModel, "source"_a, "device"_a = nb::none(), nb::kw_only(), "folder"_a = nb::none(),
            "threads"_a = nb::none(), "optimization"_a = "full", "skip_passes"_a = nb::tuple(),
            "precision"_a = "float32", "memory_limit"_a = nb::none(), "warm_up"_a = nb::none(),
-           "operators"_a = nb::none(),
+           "operators"_a = nb::none(), "seed"_a = nb::none(),
            "`folder` is where the external data of bytes is. docs/onnx.md describes the other options.")
       .def_prop_ro("device", [](const LoadedModel& model) { return toString(model->device()); })
       .def_prop_ro("inputs", [](const LoadedModel& model) { return byName(model->summary().inputs); })
@@ -169,9 +200,8 @@ void bindOnnx(nb::module_& m) {
       .def("run", runModel, "inputs"_a, nb::kw_only(), "outputs"_a = nb::none(), "out"_a = nb::none(),
            "cancel"_a = nb::none(),
            "Takes arrays or tensors by name, and gives tensors on the model's device: all, or those in `outputs`. "
-           "`out` has "
-           "arrays or tensors to write them into. Once the threading.Event `cancel` is set, it raises "
-           "InterruptedError.");
+           "A sequence is a list, and an empty optional None. `out` has arrays or tensors to write them into. Once the "
+           "threading.Event `cancel` is set, it raises InterruptedError.");
 }
 
 }  // namespace tenon::python

@@ -34,7 +34,7 @@ void bindReductions(nb::module_& m) {
       "x"_a, "axis"_a = nb::none(), kReleasesGil);
 }
 
-void bindSearches(nb::module_& m) {
+void bindSorting(nb::module_& m) {
   for (const auto& [name, op] : {std::pair{"sort", &sort}, {"argsort", &argsort}}) {
     m.def(
         name,
@@ -54,6 +54,45 @@ void bindSearches(nb::module_& m) {
         return take(x, indices, soleAxis("take", x, axis));
       },
       "x"_a, "indices"_a, "axis"_a = nb::none(), kReleasesGil);
+}
+
+nb::typed<nb::tuple, Tensor, nb::ellipsis> indicesOfNonzero(const Tensor& x) {
+  if (x.rank() == 0) throw ValueError("nonzero: a tensor with no axes has no indices");
+  const Tensor indices = [&] {
+    const ReleasedGil released;
+    return nonzero(x);
+  }();
+  nb::list rows;
+  for (int axis = 0; axis < x.rank(); ++axis) rows.append(indices[axis]);
+  return nb::tuple(rows);
+}
+
+void bindSearches(nb::module_& m) {
+  m.def("nonzero", indicesOfNonzero, "x"_a, "The indices of the elements that are not zero: a tensor for each axis.");
+  m.def(
+      "unique",
+      [](const Tensor& x, std::optional<int> axis) {
+        const auto [values, indices, inverse, counts] = unique(x, axis);
+        return std::tuple(values, indices, inverse, counts);
+      },
+      "x"_a, "axis"_a = nb::none(), kReleasesGil,
+      "The distinct elements or slices in order, where each first occurs, the inverse indices, and the counts.");
+  m.def(
+      "nms",
+      [](const Tensor& boxes, const Tensor& scores, double iouThreshold, std::optional<double> scoreThreshold,
+         std::optional<std::int64_t> maxCount) { return nms(boxes, scores, iouThreshold, {scoreThreshold, maxCount}); },
+      "boxes"_a, "scores"_a, "iou_threshold"_a, nb::kw_only(), "score_threshold"_a = nb::none(),
+      "max_count"_a = nb::none(), kReleasesGil,
+      "Non-maximum suppression in each list of boxes. It gives positions in the flattened `scores`, best first.");
+}
+
+Tensor contracted(const std::string& equation, const nb::args& given) {
+  std::vector<Tensor> operands(given.size());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (!nb::try_cast(given[i], operands[i])) throw nb::type_error("einsum: an operand is not a tensor");
+  }
+  const ReleasedGil released;
+  return einsum(equation, operands);
 }
 
 Tensor padded(const Tensor& x, const std::vector<std::pair<std::int64_t, std::int64_t>>& pairs, const std::string& mode,
@@ -81,7 +120,9 @@ void bindArrangements(nb::module_& m) {
 void bindOps(nb::module_& m) {
   bindRegularOps(m);
   bindReductions(m);
+  bindSorting(m);
   bindSearches(m);
+  m.def("einsum", contracted, "equation"_a, "operands"_a, "Sums of products in NumPy's notation.");
   bindArrangements(m);
 }
 

@@ -26,6 +26,7 @@
 #include <tenon/ops/reduce.hpp>
 #include <tenon/ops/resample.hpp>
 #include <tenon/ops/rnn.hpp>
+#include <tenon/ops/search.hpp>
 #include <tenon/ops/sort.hpp>
 #include <tenon/rnn_file.hpp>
 #include <tenon/stream.hpp>

@@ -19,7 +19,7 @@ Tensor withoutSaturating(const Tensor& x, DType dtype) {
 std::function<Tensor(const Tensor&, DType)> converter(NodeInfo& node) {
   node.ignore("round_mode");  // It is for float8_e8m0 alone.
   return [saturates = node.flag("saturate", true)](const Tensor& x, DType dtype) {
-    return saturates || dtype <= DType::Float64 || x.dtype() == dtype ? asDType(x, dtype) : withoutSaturating(x, dtype);
+    return converted(x, dtype, saturates);
   };
 }
 
@@ -34,6 +34,10 @@ Kernel loadCastLike(NodeInfo& node) {
 }
 
 }  // namespace
+
+Tensor converted(const Tensor& x, DType dtype, bool saturates) {
+  return saturates || dtype <= DType::Float64 || x.dtype() == dtype ? asDType(x, dtype) : withoutSaturating(x, dtype);
+}
 
 Tensor narrowed(const Tensor& x) {
   constexpr double kLargest = 65504;

@@ -2,16 +2,11 @@
 
 namespace tenon::onnx {
 
-// These have no kernel: a Schedule turns their regions into jumps.
+// It has no kernel: a Schedule turns its regions into jumps.
 Operators controlOperators() {
   return {
       {"If",
-       {.since = 1,
-        .leastInputs = 1,
-        .maxInputs = 1,
-        .load = plain(nullptr),
-        .hostInputs = {0},
-        .regions = {"then_branch", "else_branch"}}},
+       {.since = 1, .leastInputs = 1, .maxInputs = 1, .hostInputs = {0}, .regions = {"then_branch", "else_branch"}}},
   };
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "onnx/activations.hpp"
 #include "onnx/windows.hpp"
 
 namespace tenon::onnx {
@@ -20,10 +21,28 @@ Kernel loadConv(NodeInfo& node) {
     const kernels::PackedWeight* const packed = in.packed(1);
     const Shape& weight = packed != nullptr ? packed->shape() : in.like(1).shape();
     const Tensor x = arrangedInput(in, weight);
-    const PlacedWindows windows(attributes, x, tapsOf(weight));
+    const PlacedWindows windows(attributes, x.shape(), tapsOf(weight));
     const ConvOptions options{in.optional(2), windows.strides, windows.padding(), windows.dilations, groups};
     return packed != nullptr ? conv(x, *packed, options) : conv(x, in[1], options);
   };
+}
+
+/// A fourth input is added before the activation.
+Kernel loadFusedConv(NodeInfo& node) {
+  Numbers parameters = node.find<Numbers>("activation_params").value_or(Numbers());
+  const Numbers rest(parameters.begin() + (parameters.empty() ? 0 : 1), parameters.end());
+  const auto name = node.find<std::string>("activation");
+  return [convolve = loadConv(node),
+          activate = name ? Activations(parameters, rest).next(*name) : ActivationFunction(std::identity())](Call& in) {
+    const Tensor y = convolve(in)[0];
+    return activate(in.has(3) ? y + in[3] : y);
+  };
+}
+
+WeightForm formOfFilters(NodeInfo& node, const Shape& shape) {
+  const std::int64_t groups = node.integer("group", 1);
+  if (groups == 1) return WeightForm::Filters;
+  return !shape.empty() && groups == shape[0] ? WeightForm::DepthwiseFilters : WeightForm::GroupedFilters;
 }
 
 Dims lengthsOf(NodeInfo& node, const std::string& name) {
@@ -40,7 +59,7 @@ Kernel loadConvTranspose(NodeInfo& node) {
           mayExtend = node.opset >= 11](Call& in) {
     const Tensor& weight = in[1];
     const Tensor x = arrangedInput(in, weight.shape());
-    PlacedWindows windows(attributes, x, tapsOf(weight.shape()));
+    PlacedWindows windows(attributes, x.shape(), tapsOf(weight.shape()));
     const int axes = windows.kernel.size();
     if ((!extra.empty() && extra.size() != axes) || (!wanted.empty() && wanted.size() < axes))
       fail<ShapeError>("output_padding is {} and output_shape {}, for an input of {}", extra, wanted, x.shape());
@@ -76,9 +95,13 @@ Kernel loadConvTranspose(NodeInfo& node) {
 }  // namespace
 
 Operators convOperators() {
+  const auto grouped = [](NodeInfo& /*node*/, const Shape& /*shape*/) { return WeightForm::GroupedFilters; };
   return {
-      {"Conv", {1, 2, 3, loadConv}},
-      {"ConvTranspose", {1, 2, 3, loadConvTranspose}},
+      {"Conv", {.since = 1, .leastInputs = 2, .maxInputs = 3, .load = loadConv, .weightForm = formOfFilters}},
+      {"ConvTranspose",
+       {.since = 1, .leastInputs = 2, .maxInputs = 3, .load = loadConvTranspose, .weightForm = grouped}},
+      {"com.microsoft.FusedConv",
+       {.since = 1, .leastInputs = 2, .maxInputs = 4, .load = loadFusedConv, .weightForm = formOfFilters}},
   };
 }
 

@@ -6,7 +6,6 @@
 namespace tenon::onnx {
 namespace {
 
-using Unary = Tensor (*)(const Tensor&, Out);
 using Binary = Tensor (*)(const Operand&, const Operand&, Out);
 
 Tensor foldInputs(Call& in, Tensor first, Binary f) {
@@ -71,39 +70,6 @@ Kernel loadIsInf(NodeInfo& node) {
   };
 }
 
-Kernel loadGelu(NodeInfo& node) {
-  const Unary f = node.choice<bool>("approximate", {"none", "tanh"}) ? geluTanh : gelu;
-  return [f](Call& in) { return f(in[0], {}); };
-}
-
-Kernel loadElu(NodeInfo& node) {
-  return [alpha = node.number("alpha", 1)](Call& in) { return elu(in[0], alpha); };
-}
-
-Kernel loadLeakyRelu(NodeInfo& node) {
-  return [alpha = node.number("alpha", 0.01F)](Call& in) { return leakyRelu(in[0], alpha); };
-}
-
-Kernel loadHardSigmoid(NodeInfo& node) {
-  return [alpha = node.number("alpha", 0.2F), beta = node.number("beta", 0.5)](Call& in) {
-    return hardSigmoid(in[0], alpha, beta);
-  };
-}
-
-Kernel loadDropout(NodeInfo& node) {
-  static constexpr const char* kRefusal = "it is set to train with a ratio above 0, and Tenon only infers";
-  node.ignore("seed");
-  if (node.opset < 12) node.ignore("ratio");
-  const auto ratio = node.constantInput(1);
-  if (const auto trains = node.constantInput(2); trains && ratio && trains->item<bool>() && ratio->item<double>() != 0)
-    throw UnsupportedError(kRefusal);
-  return [wantsMask = node.wants(1), masksByBool = node.opset >= 10](Call& in) -> Outputs {
-    if (in.value(2) != 0 && in.value(1, 0.5) != 0) throw UnsupportedError(kRefusal);
-    if (!wantsMask) return in[0];
-    return {in[0], ones(in[0].shape(), {masksByBool ? DType::Bool : in[0].dtype(), in.device()})};
-  };
-}
-
 }  // namespace
 
 Operators elementwiseOperators() {
@@ -111,22 +77,14 @@ Operators elementwiseOperators() {
 #include "plain_operators.inc"
       {"Clip", {6, 1, 3, loadClip}},
       {"Div", {7, 2, 2, plain([](Call& in) { return quotient(in[0], in[1]); })}},
-      {"Dropout", {7, 1, 3, loadDropout, /*hostInputs=*/{1, 2}}},
-      {"Elu", {6, 1, 1, loadElu}},
       {"Erf", {9, 1, 1, plain([](Call& in) { return asDType(erf(in[0]), in[0].dtype()); })}},
-      {"Gelu", {20, 1, 1, loadGelu}},
-      {"HardSigmoid", {6, 1, 1, loadHardSigmoid}},
       {"IsInf", {10, 1, 1, loadIsInf}},
       {"IsNaN",
        {9, 1, 1, plain([](Call& in) { return isnan(asDType(in[0], std::min(in[0].dtype(), DType::Float64))); })}},
-      {"LeakyRelu", {6, 1, 1, loadLeakyRelu}},
       {"Max", variadic([](Call& in) { return foldInputs(in, in[0], maximum); })},
       {"Mean", variadic(meanOfInputs)},
       {"Min", variadic([](Call& in) { return foldInputs(in, in[0], minimum); })},
       {"Mod", {10, 2, 2, loadMod}},
-      {"PRelu", {7, 2, 2, plain([](Call& in) {
-                   return isFloat(in[0].dtype()) ? prelu(in[0], in[1]) : where(in[0] < 0, in[0] * in[1], in[0]);
-                 })}},
       {"Pow", {7, 2, 2, plain(power)}},
       {"Sum", variadic(sumOfInputs)},
   };

@@ -47,11 +47,36 @@ Kernel loadRange(NodeInfo& node) {
   return range;
 }
 
+Kernel loadEyeLike(NodeInfo& node) {
+  return [dtype = node.dtype("dtype"), diagonal = node.integer("k", 0)](Call& in) {
+    const Tensor& x = in.like(0);
+    requireRank("the input", x, 2, 2);
+    const Tensor above = iota(x.size(1), in.device()) - iota(x.size(0), in.device()).unsqueeze(1);
+    return asDType(above == diagonal, dtype.value_or(x.dtype()));
+  };
+}
+
+/// An index that is out of range gives a line with no hot value.
+Kernel loadOneHot(NodeInfo& node) {
+  return [given = node.axis(-1), wraps = node.opset >= 11](Call& in) {
+    const std::int64_t depth = in.value(1);
+    if (depth < 1) fail<ValueError>("the depth is {}", depth);
+    requireShape("the values", in[2], {2});
+    const int axis = axisOf(given, in[0].rank() + 1);
+    const Tensor indices = asDType(in[0], DType::Int64).unsqueeze(axis);
+    const Tensor places = wraps ? where(indices < 0, indices + depth, indices) : indices;
+    return where(places == alongAxis(iota(depth, in.device()), axis, indices.rank()), in[2][1], in[2][0]);
+  };
+}
+
 }  // namespace
 
 Operators makingOperators() {
   return {
       {"ConstantOfShape", {9, 1, 1, loadConstantOfShape, /*hostInputs=*/{0}}},
+      {"EyeLike",
+       {.since = 9, .leastInputs = 1, .maxInputs = 1, .load = loadEyeLike, .shapeOnlyInputs = {0}, .grows = true}},
+      {"OneHot", {.since = 9, .leastInputs = 3, .maxInputs = 3, .load = loadOneHot, .hostInputs = {1}, .grows = true}},
       {"Range",
        {.since = 11, .leastInputs = 3, .maxInputs = 3, .load = loadRange, .hostInputs = {0, 1, 2}, .grows = true}},
       {"Shape", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = loadShape, .shapeOnlyInputs = {0}}},

@@ -10,7 +10,7 @@ Operator softmaxOf(Tensor (*f)(const Tensor&, int, Out)) {
   return {1, 1, 1, [f](NodeInfo& node) -> Kernel {
             if (node.opset >= 13) return [f, axis = node.axis(-1)](Call& in) { return f(in[0], axis, {}); };
             return [f, axis = node.axis(1)](Call& in) {
-              return f(flattened(in[0], axisOf(axis, in[0].rank())), 1, {}).view(in[0].shape());
+              return f(flattened(in[0], axisOf(axis, in[0].rank())), 1, {}).reshape(in[0].shape());
             };
           }};
 }
@@ -19,6 +19,13 @@ double epsilonOf(NodeInfo& node) { return node.number("epsilon", 1e-5F); }
 
 /// The dtype in which it is asked to keep its statistics. Tenon works in float32 or wider in any case.
 DType stashOf(NodeInfo& node) { return file::dtypeOf(node.integer("stash_type", 1)); }
+
+/// 1 at the first of the greatest, and 0 elsewhere.
+Tensor hardmax(const Tensor& x, int given, Out /*out*/) {
+  const int axis = axisOf(given, x.rank());
+  if (x.size() == 0) return x;
+  return (alongAxis(iota(x.size(axis), x.device()), axis, x.rank()) == argmax(x, {axis, true})).to(x.dtype());
+}
 
 Kernel loadBatchNorm(NodeInfo& node) {
   const double epsilon = epsilonOf(node);
@@ -87,10 +94,45 @@ Kernel loadLayerNorm(NodeInfo& node) {
   };
 }
 
+/// Only ONNX Runtime's SimplifiedLayerNormalization has the second output.
 Kernel loadRmsNorm(NodeInfo& node) {
   static_cast<void>(stashOf(node));
-  return [axis = node.axis(-1), epsilon = epsilonOf(node)](Call& in) {
-    return normalized(rmsNorm, in, axis, epsilon, in[1].dtype());
+  return [axis = node.axis(-1), epsilon = epsilonOf(node), wantsStatistics = node.wants(1)](Call& in) -> Outputs {
+    const Tensor y = normalized(rmsNorm, in, axis, epsilon, in[1].dtype());
+    if (!wantsStatistics) return y;
+    const Tensor x = widened(in[0]);
+    return {y, rsqrt(mean(x * x, {axesBetween(axisOf(axis, x.rank()), x.rank()), true}) + epsilon)};
+  };
+}
+
+Kernel loadLpNorm(NodeInfo& node) {
+  const std::int64_t order = node.integer("p", 2);
+  if (order != 1 && order != 2) fail<UnsupportedError>("p is {}, not 1 or 2", order);
+  return [order, axis = node.axis(-1)](Call& in) {
+    const Tensor x = widened(in[0]);
+    const Tensor norm = order == 1 ? sum(abs(x), {axis, true}) : sqrt(sum(x * x, {axis, true}));
+    return asDType(where(norm == 0, 0, x / norm), in[0].dtype());
+  };
+}
+
+Kernel loadMeanVarianceNorm(NodeInfo& node) {
+  return [axes = dimsOf(node.find<Ints>("axes").value_or(Ints{0, 2, 3})),
+          epsilon = node.number("epsilon", 1e-9F)](Call& in) {
+    const Tensor x = widened(in[0]);
+    return asDType((x - mean(x, {axes, true})) / (tenon::std(x, {axes, true}) + epsilon), in[0].dtype());
+  };
+}
+
+Kernel loadLocalResponseNorm(NodeInfo& node) {
+  return [size = node.count("size", 1), alpha = node.number("alpha", 1e-4F), beta = node.number("beta", 0.75),
+          bias = node.number("bias", 1)](Call& in) {
+    requireRank("the input", in[0], 2, kMaxRank - 1);
+    if (in[0].size() == 0) return in[0];
+    const Tensor x = widened(in[0]);
+    std::vector<PadWidth> widths(x.rank() - 1);
+    const auto [before, after] = widths[0] = {std::min((size - 1) / 2, x.size(1)), std::min(size / 2, x.size(1))};
+    const Tensor sums = sum(pad(x * x, widths).slidingWindows(1, before + 1 + after), {-1});
+    return asDType(x * pow(sums * (alpha / static_cast<double>(size)) + bias, -beta), in[0].dtype());
   };
 }
 
@@ -113,10 +155,15 @@ Operators normOperators() {
   return {
       {"BatchNormalization", {7, 5, 5, loadBatchNorm}},
       {"GroupNormalization", {18, 3, 3, loadGroupNorm}},
+      {"Hardmax", softmaxOf(hardmax)},
       {"InstanceNormalization", {6, 3, 3, loadInstanceNorm}},
       {"LayerNormalization", {1, 2, 3, loadLayerNorm}},  // Exporters wrote it before it was standard, in opset 17.
       {"LogSoftmax", softmaxOf(logSoftmax)},
+      {"LpNormalization", {1, 1, 1, loadLpNorm}},
+      {"LRN", {1, 1, 1, loadLocalResponseNorm}},
+      {"MeanVarianceNormalization", {9, 1, 1, loadMeanVarianceNorm}},
       {"RMSNormalization", {23, 2, 2, loadRmsNorm}},
+      {"SimplifiedLayerNormalization", {1, 2, 2, loadRmsNorm}},  // ONNX Runtime writes it into this domain.
       {"Softmax", softmaxOf(softmax)},
       {"tenon.Norm", {1, 1, 3, loadFoundNorm}},
   };

@@ -43,7 +43,7 @@ bool isCeilMode(NodeInfo& node) {
 Kernel loadMaxPool(NodeInfo& node) {
   return [attributes = windowOf(node), ceilMode = isCeilMode(node), isColumnMajor = node.flag("storage_order"),
           wantsIndices = node.wants(1)](Call& in) -> Outputs {
-    const PlacedWindows windows(attributes, in[0], attributes.kernel);
+    const PlacedWindows windows(attributes, in[0].shape(), attributes.kernel);
     const Tensor y =
         asDType(maxPool(in[0], windows.kernel, {windows.strides, windows.padding(), windows.dilations, ceilMode}),
                 in[0].dtype());
@@ -55,9 +55,61 @@ Kernel loadMaxPool(NodeInfo& node) {
 Kernel loadAveragePool(NodeInfo& node) {
   return [attributes = windowOf(node), ceilMode = isCeilMode(node),
           countIncludePad = node.flag("count_include_pad")](Call& in) {
-    const PlacedWindows windows(attributes, in[0], attributes.kernel);
+    const PlacedWindows windows(attributes, in[0].shape(), attributes.kernel);
     return averagePool(in[0], windows.kernel,
                        {windows.strides, windows.padding(), windows.dilations, ceilMode, countIncludePad});
+  };
+}
+
+/// The `p`th root of what `add` makes of the `p`th powers of the magnitudes.
+Kernel lpNormBy(NodeInfo& node, const std::function<Tensor(const Tensor&)>& add) {
+  return [add, p = static_cast<double>(node.count("p", 1, 2))](Call& in) {
+    const Tensor x = widened(in[0]);
+    return asDType(p == 2 ? sqrt(add(x * x)) : pow(add(pow(abs(x), p)), 1 / p), in[0].dtype());
+  };
+}
+
+Kernel loadLpPool(NodeInfo& node) {
+  return lpNormBy(node, [attributes = windowOf(node), ceilMode = isCeilMode(node)](const Tensor& x) {
+    const PlacedWindows windows(attributes, x.shape(), attributes.kernel);
+    // With the padding spelt out, even past the end, every mean is of a whole window.
+    std::vector<PadWidth> widths;
+    for (int axis = 0; axis < windows.kernel.size(); ++axis) {
+      const std::int64_t stride = windows.strides[axis];
+      const std::int64_t end = windows.before[axis] + x.size(axis + 2);
+      const std::int64_t room = end + windows.after[axis] - windows.span(axis);
+      const std::int64_t overhang = (stride - room % stride) % stride;
+      widths.push_back(
+          {windows.before[axis], windows.after[axis] + (ceilMode && room + overhang < end ? overhang : 0)});
+    }
+    return averagePool(pad(x, widths), windows.kernel, {windows.strides, 0, windows.dilations}) *
+           windows.kernel.product();
+  });
+}
+
+Kernel loadGlobalLpPool(NodeInfo& node) {
+  return lpNormBy(node, [](const Tensor& x) { return sum(x, {axesBetween(2, x.rank()), true}); });
+}
+
+/// The indices count through the shape that the attributes give. A larger `output_shape` pads that at its ends.
+Kernel loadMaxUnpool(NodeInfo& node) {
+  return [attributes = windowOf(node)](Call& in) {
+    const Tensor& x = in[0];
+    requireShape("the indices", in[1], x.shape());
+    const PlacedWindows windows(attributes, x.shape(), attributes.kernel);
+    Shape shape = x.shape();
+    for (int axis = 0; axis < windows.kernel.size(); ++axis)
+      shape[axis + 2] = (shape[axis + 2] - 1) * windows.strides[axis] + windows.span(axis) - windows.before[axis] -
+                        windows.after[axis];
+    const Shape wanted = in.has(2) ? dimsOf(in.values(2)) : shape;
+    if (!std::ranges::equal(wanted, shape, std::greater_equal()))
+      fail<ShapeError>("output_shape is {}, which does not hold {}", wanted, shape);
+    const Tensor y = zeros(shape, like(x));
+    const Tensor cells = y.view({y.size()});
+    scatter(cells, withoutWrapping(in[1]).reshape({x.size()}), x.reshape({x.size()}), 0, Tensor(cells));
+    std::vector<PadWidth> widths(x.rank());
+    for (int axis = 0; axis < x.rank(); ++axis) widths[axis].after = wanted[axis] - shape[axis];
+    return wanted == shape ? y : pad(y, widths);
   };
 }
 
@@ -71,8 +123,12 @@ Operators poolOperators() {
   return {
       {"AveragePool", {1, 1, 1, loadAveragePool}},
       {"GlobalAveragePool", global(mean)},
+      {"GlobalLpPool", {2, 1, 1, loadGlobalLpPool}},
       {"GlobalMaxPool", global(max)},
+      {"LpPool", {2, 1, 1, loadLpPool}},
       {"MaxPool", {1, 1, 1, loadMaxPool}},
+      {"MaxUnpool",
+       {.since = 9, .leastInputs = 2, .maxInputs = 3, .load = loadMaxUnpool, .hostInputs = {2}, .grows = true}},
   };
 }
 

@@ -2,50 +2,12 @@
 #include <array>
 #include <cctype>
 
-#include "onnx/operator.hpp"
+#include "onnx/activations.hpp"
 
 namespace tenon::onnx {
 namespace {
 
-using Function = std::function<Tensor(const Tensor&)>;
-
 enum Input : std::size_t { kX, kW, kR, kB, kLengths, kHidden, kCell, kPeepholes };
-
-/// A node's activations take their parameters from two lists, as far as each needs one and the list goes.
-class Activations {
- public:
-  explicit Activations(NodeInfo& node)
-      : alphas_(node.find<Numbers>("activation_alpha").value_or(Numbers())),
-        betas_(node.find<Numbers>("activation_beta").value_or(Numbers())) {}
-
-  Function next(const std::string& name) {
-    using X = const Tensor&;
-    if (name == "relu") return [](X x) { return relu(x); };
-    if (name == "tanh") return [](X x) { return tanh(x); };
-    if (name == "sigmoid") return [](X x) { return sigmoid(x); };
-    if (name == "softsign") return [](X x) { return x / (abs(x) + 1); };
-    if (name == "softplus") return [](X x) { return softplus(x); };
-    if (name == "affine") return [a = pop(alphas_, 1), b = pop(betas_, 0)](X x) { return x * a + b; };
-    if (name == "leakyrelu") return [a = pop(alphas_, 0.01)](X x) { return leakyRelu(x, a); };
-    if (name == "thresholdedrelu") return [a = pop(alphas_, 1)](X x) { return where(x > a, x, 0); };
-    if (name == "scaledtanh") return [a = pop(alphas_, 1), b = pop(betas_, 1)](X x) { return tanh(x * b) * a; };
-    if (name == "hardsigmoid")
-      return [a = pop(alphas_, 0.2), b = pop(betas_, 0.5)](X x) { return hardSigmoid(x, a, b); };
-    if (name == "elu") return [a = pop(alphas_, 1)](X x) { return elu(x, a); };
-    fail<UnsupportedError>("the activation {:?} is unknown", name);
-  }
-
- private:
-  static double pop(Numbers& values, double otherwise) {
-    if (values.empty()) return otherwise;
-    const double first = values.front();
-    values.erase(values.begin());
-    return first;
-  }
-
-  Numbers alphas_;
-  Numbers betas_;
-};
 
 /// It runs as Tenon's Rnn where that has the node's options and the weights are constants, and otherwise step by step.
 class Recurrent {
@@ -70,7 +32,8 @@ class Recurrent {
       std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
     if (cell == Cell::Tanh && std::ranges::count(names, "relu") == directions_) cell_ = Cell::Relu;
     isUsual_ = !bound_ && !couplesGates_;
-    Activations activations(node);
+    Activations activations(node.find<Numbers>("activation_alpha").value_or(Numbers()),
+                            node.find<Numbers>("activation_beta").value_or(Numbers()));
     for (std::size_t i = 0; i < names.size(); ++i) {
       functions_.push_back(activations.next(names[i]));
       isUsual_ = isUsual_ && (cell_ == Cell::Relu || names[i] == usual[i % each_]);
@@ -183,7 +146,7 @@ class Recurrent {
   bool couplesGates_;
   std::optional<double> bound_;
   std::size_t each_;  // The activations of one direction.
-  std::vector<Function> functions_;
+  std::vector<ActivationFunction> functions_;
   bool isUsual_;
   std::optional<Rnn> layer_;
   Shape recurrentShape_;  // Of the layer's R.

@@ -48,15 +48,45 @@ Operator argReduction(Tensor (*find)(const Tensor&, const ArgOptions&)) {
           }};
 }
 
-Kernel loadCumSum(NodeInfo& node) {
-  return [isExclusive = node.flag("exclusive"), isReversed = node.flag("reverse")](Call& in) {
-    const int axis = axisOf(in.value(1), in[0].rank());
-    const auto turned = [&](const Tensor& x) { return isReversed ? x.flip(axis) : x; };
-    Tensor terms = turned(in[0]);
-    if (isExclusive && terms.size() > 0)
-      terms =
-          concat({zeros(terms.slice(axis, {.stop = 1}).shape(), like(terms)), terms.slice(axis, {.stop = -1})}, axis);
-    return asDType(turned(cumulativeSum(terms, axis)), terms.dtype());
+using Running = Tensor (*)(const Tensor&, int axis);
+
+/// `identity` is what an exclusive one starts with.
+Operator cumulative(std::int64_t since, Running running, int identity) {
+  const auto load = [=](NodeInfo& node) -> Kernel {
+    return [=, isExclusive = node.flag("exclusive"), isReversed = node.flag("reverse")](Call& in) {
+      const int axis = axisOf(in.value(1), in[0].rank());
+      const auto turned = [&](const Tensor& x) { return isReversed ? x.flip(axis) : x; };
+      Tensor terms = turned(in[0]);
+      if (isExclusive && terms.size() > 0) {
+        const Tensor first = full(terms.slice(axis, {.stop = 1}).shape(), identity, like(terms));
+        terms = concat({first, terms.slice(axis, {.stop = -1})}, axis);
+      }
+      return asDType(turned(running(terms, axis)), terms.dtype());
+    };
+  };
+  return {since, 2, 2, load, /*hostInputs=*/{1}};
+}
+
+/// Running results of an associative function, in passes that each double how far back they reach.
+template <class Combine>
+Tensor scannedByDoubling(const Tensor& x, int axis, const Combine& combine) {
+  Tensor results = widened(x);
+  for (std::int64_t gap = 1; gap < x.size(axis); gap *= 2) {
+    const Tensor later = combine(results.slice(axis, {.stop = -gap}), results.slice(axis, {.start = gap}));
+    results = concat({results.slice(axis, {.stop = gap}), later}, axis);
+  }
+  return results;
+}
+
+Tensor cumulativeProduct(const Tensor& x, int axis) { return scannedByDoubling(x, axis, std::multiplies()); }
+
+Kernel loadLogCumSumExp(NodeInfo& node) {
+  return [axis = node.axis(0)](Call& in) {
+    const auto logAddExp = [](const Tensor& a, const Tensor& b) {
+      const Tensor greater = maximum(a, b);
+      return where(isinf(greater), greater, greater + log1p(exp(-abs(a - b))));
+    };
+    return asDType(scannedByDoubling(in[0], axisOf(axis, in[0].rank()), logAddExp), in[0].dtype());
   };
 }
 
@@ -68,8 +98,12 @@ Operators reduceOperators() {
   return {
       {"ArgMax", argReduction(argmax)},
       {"ArgMin", argReduction(argmin)},
-      {"CumSum", {11, 2, 2, loadCumSum, /*hostInputs=*/{1}}},
+      {"CumProd", cumulative(26, cumulativeProduct, 1)},
+      {"CumSum", cumulative(11, cumulativeSum, 0)},
+      {"LogCumSumExp", {29, 1, 1, loadLogCumSumExp}},
+      {"ReduceL1", reduction(18, [](X x, Options options) { return sum(abs(x), options); })},
       {"ReduceL2", reduction(18, euclideanNorm)},
+      {"ReduceLogSum", reduction(18, [](X x, Options options) { return log(sum(asFloats(x), options)); })},
       {"ReduceLogSumExp", reduction(18, [](X x, Options options) { return logsumexp(asFloats(x), options); })},
       {"ReduceMax", reduction(18, extreme<true>)},
       {"ReduceMean",
@@ -77,6 +111,7 @@ Operators reduceOperators() {
       {"ReduceMin", reduction(18, extreme<false>)},
       {"ReduceProd", reduction(18, prod)},
       {"ReduceSum", reduction(13, sum)},
+      {"ReduceSumSquare", reduction(18, [](X x, Options options) { return sum(widened(x) * widened(x), options); })},
   };
 }
 

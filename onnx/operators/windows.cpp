@@ -21,13 +21,13 @@ WindowAttributes::WindowAttributes(NodeInfo& node)
   }
 }
 
-PlacedWindows::PlacedWindows(const WindowAttributes& given, const Tensor& x, const Dims& taps) : kernel(taps) {
+PlacedWindows::PlacedWindows(const WindowAttributes& given, const Shape& image, const Dims& taps) : kernel(taps) {
   using AutoPad = WindowAttributes::AutoPad;
   const int axes = taps.size();
   const auto orElse = [&](const Dims& values, int count, std::int64_t otherwise) {
-    if (x.rank() != axes + 2 || (!values.empty() && values.size() != count)) {
+    if (image.size() != axes + 2 || (!values.empty() && values.size() != count)) {
       fail<ShapeError>("the input is {}, which does not suit a kernel of {}, strides {}, dilations {} and pads {}",
-                       x.shape(), taps, given.strides, given.dilations, given.pads);
+                       image, taps, given.strides, given.dilations, given.pads);
     }
     return values.empty() ? Dims::filled(count, otherwise) : values;
   };
@@ -38,10 +38,16 @@ PlacedWindows::PlacedWindows(const WindowAttributes& given, const Tensor& x, con
   after = {pads.begin() + axes, pads.end()};
   for (int axis = 0; axis < axes && (given.autoPad == AutoPad::SameUpper || given.autoPad == AutoPad::SameLower);
        ++axis) {
-    const std::int64_t length = x.size(axis + 2);
+    const std::int64_t length = image[axis + 2];
     spread(axis, (length - 1) / strides[axis] * strides[axis] + span(axis) - length,
            given.autoPad == AutoPad::SameUpper);
   }
+}
+
+std::int64_t PlacedWindows::places(int axis, std::int64_t length) const {
+  const std::int64_t room = before[axis] + length + after[axis] - span(axis);
+  if (room < 0) fail<ShapeError>("a window of {} does not fit a length of {} with its padding", span(axis), length);
+  return room / strides[axis] + 1;
 }
 
 void PlacedWindows::spread(int axis, std::int64_t total, bool oddCellIsLast) {

@@ -36,7 +36,7 @@ class ConstantFolding {
         for (std::size_t k = 0; k < node.outputs.size(); ++k) substitute(node.outputs[k], chosen.outputs[k]);
       } else if (node.is("Identity") && node.outputs.size() == 1) {
         substitute(node.outputs[0], node.inputs[0]);
-      } else if (!node.kernel || !tryToEvaluate(node)) {
+      } else if (!node.isPure() || !tryToEvaluate(node)) {
         for (Graph& region : node.regions) fold(region);
         kept.push_back(std::move(node));
       }
@@ -58,7 +58,7 @@ class ConstantFolding {
   /// A node that fails is left to fail in the run that reaches it, if any does.
   bool tryToEvaluate(const Node& node) {
     const auto isThere = [&](ValueId id) { return id == kNoValue || program_.constantOf(id) != nullptr; };
-    if (node.definition->isOpaque || node.definition->grows || !std::ranges::all_of(node.inputs, isThere)) return false;
+    if (node.definition->grows || !std::ranges::all_of(node.inputs, isThere)) return false;
     std::vector<Value> values(node.inputs.size());
     std::vector<Value*> inputs(node.inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {

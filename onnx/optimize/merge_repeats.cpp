@@ -69,7 +69,7 @@ class RepeatMerging {
     for (Node& node : graph.nodes) {
       substitutions_.apply(node.inputs);
       for (Graph& region : node.regions) merge(region);
-      if (!node.kernel || node.definition->isOpaque || !mergeIntoEarlier(node)) kept.push_back(std::move(node));
+      if (!node.isPure() || !mergeIntoEarlier(node)) kept.push_back(std::move(node));
     }
     graph.nodes = std::move(kept);
     substitutions_.apply(graph.outputs);

@@ -18,6 +18,10 @@ bool isWeightMatrix(const Constant& constant) {
          std::ranges::count_if(constant.shape(), [](std::int64_t n) { return n > 1; }) > 1;
 }
 
+bool mayBeFloat32(const Port& port) {
+  return !port.isSequence && !port.isOptional && port.dtype.value_or(DType::Float32) == DType::Float32;
+}
+
 class FloatNarrowing {
  public:
   explicit FloatNarrowing(Program& program)
@@ -27,8 +31,7 @@ class FloatNarrowing {
     for (ValueId id = 0; id < states_.size(); ++id) {
       const ConstantPtr& constant = program.constants[id];
       const bool isSource =
-          constant ? isWeightMatrix(*constant)
-                   : program.isInput(id) && program.summary.inputs[id].dtype.value_or(DType::Float32) == DType::Float32;
+          constant ? isWeightMatrix(*constant) : program.isInput(id) && mayBeFloat32(program.summary.inputs[id]);
       if (isSource) states_[id] = State::Wide;
       if (isSource && constant && program.isInput(id)) defaults_.push_back(id);
     }
@@ -42,8 +45,7 @@ class FloatNarrowing {
       program_.constants[id] = program_.constants[narrow];
     }
     for (std::size_t k = 0; k < graph.outputs.size(); ++k) {
-      const Port& port = program_.summary.outputs[k];
-      if (states_[graph.outputs[k]] != State::Apart && port.dtype.value_or(DType::Float32) == DType::Float32)
+      if (states_[graph.outputs[k]] != State::Apart && mayBeFloat32(program_.summary.outputs[k]))
         graph.outputs[k] = append(graph.nodes, "tenon.Widen", graph.outputs[k], nullptr);
     }
   }
@@ -59,22 +61,36 @@ class FloatNarrowing {
     std::unordered_map<ValueId, ValueId> casts;  // Those made in a region serve only within it.
     std::vector<Node> nodes;
     for (Node& node : graph.nodes) {
-      const State state = node.regions.empty() ? narrowInputs(node, nodes, casts) : rewriteRegions(node);
-      for (const ValueId id : node.outputs) {
-        if (id != kNoValue) states_[id] = state;
+      if (node.is("If")) {
+        rewriteBranches(node);
+      } else {
+        const State state = narrowInputs(node, nodes, casts);
+        if (!node.regions.empty()) rewriteBody(node.regions[0], node);
+        for (const ValueId id : node.outputs) {
+          if (id != kNoValue) states_[id] = state;
+        }
       }
       nodes.push_back(std::move(node));
     }
     graph.nodes = std::move(nodes);
   }
 
-  State rewriteRegions(Node& node) {
-    bool follows = false;
+  void rewriteBranches(Node& node) {
     for (Graph& region : node.regions) {
       rewrite(region);
-      follows |= std::ranges::any_of(region.outputs, [&](ValueId id) { return states_[id] != State::Apart; });
+      for (std::size_t k = 0; k < node.outputs.size(); ++k) {
+        if (node.outputs[k] != kNoValue && states_[region.outputs[k]] != State::Apart)
+          states_[node.outputs[k]] = State::Wide;
+      }
     }
-    return follows ? State::Wide : State::Apart;
+  }
+
+  /// What passes from trip to trip keeps the file's dtypes.
+  void rewriteBody(Graph& body, const Node& owner) {
+    rewrite(body);
+    for (ValueId& id : body.outputs) {
+      if (states_[id] != State::Apart) id = append(body.nodes, "tenon.Widen", id, owner.label);
+    }
   }
 
   /// Gives the state of the node's outputs.
@@ -86,13 +102,16 @@ class FloatNarrowing {
       if (isData && node.inputs[i] != kNoValue) data.push_back(&node.inputs[i]);
     }
     const bool isCast = node.is("Cast") || node.is("CastLike");
-    if (node.is("CastLike") && states_[node.inputs[1]] != State::Apart)
-      node.inputs[1] = append(nodes, "tenon.Widen", node.inputs[1], node.label);
+    for (std::size_t i = 0; i < node.inputs.size() && !node.is("Shape") && !node.is("Size"); ++i) {
+      ValueId& like = node.inputs[i];  // The result may take its dtype.
+      if (definition.shapeOnlyInputs.contains(i) && like != kNoValue && states_[like] != State::Apart)
+        like = append(nodes, "tenon.Widen", like, node.label);
+    }
     if (std::ranges::all_of(data, [&](const ValueId* id) { return states_[*id] == State::Apart; })) return State::Apart;
     // An application wrote its operator for the file's dtypes, and the host reads what decides shapes.
-    const bool staysWide = definition.isOpaque || std::ranges::any_of(node.outputs, [&](ValueId id) {
-                             return id != kNoValue && isNeededOnHost_[id];
-                           });
+    const bool staysWide =
+        node.isOpaque || definition.keepsPrecision ||
+        std::ranges::any_of(node.outputs, [&](ValueId id) { return id != kNoValue && isNeededOnHost_[id]; });
     for (ValueId* const id : data) {
       if (staysWide) {
         if (states_[*id] != State::Apart) *id = append(nodes, "tenon.Widen", *id, node.label);
@@ -104,6 +123,7 @@ class FloatNarrowing {
         *id = cast->second;
       }
     }
+    if (node.valueKernel) return State::Apart;  // It may give sequences.
     return isCast || staysWide || node.outputs.size() > 1 ? State::Wide : State::Narrow;
   }
 

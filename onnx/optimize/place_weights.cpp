@@ -10,31 +10,14 @@ namespace {
 
 using kernels::PackedWeight;
 
-/// How a node would have one of its inputs.
-enum class Form {
-  OnHost,  ///< It reads the values while it is planned.
-  Plain,
-  Rows,              ///< A matrix of [outputs, inputs].
-  Columns,           ///< A matrix of [inputs, outputs].
-  Filters,           ///< A convolution's, in one group.
-  DepthwiseFilters,  ///< A convolution's, with a group for each.
-  GroupedFilters,    ///< Any other convolution's.
-};
+using Form = WeightForm;
 
 Form formOf(const Instruction& instruction, std::size_t input, const Program& program) {
-  const Shape& shape = program.constants[instruction.inputs[input]]->shape();
-  const Node& node = *instruction.node;
-  if (instruction.kind == Instruction::Kind::Yield) return Form::Plain;
-  if (node.definition->hostInputs.contains(input)) return Form::OnHost;
-  if (input != 1) return Form::Plain;
-  if (node.is("MatMul")) return Form::Columns;
-  if (node.is("Gemm")) return NodeInfo(node, program).flag("transB") ? Form::Rows : Form::Columns;
-  if (node.is("Conv")) {
-    const std::int64_t groups = NodeInfo(node, program).integer("group", 1);
-    if (groups == 1) return Form::Filters;
-    return !shape.empty() && groups == shape[0] ? Form::DepthwiseFilters : Form::GroupedFilters;
-  }
-  return node.is("ConvTranspose") ? Form::GroupedFilters : Form::Plain;
+  const Operator& definition = *instruction.node->definition;
+  if (instruction.readsOnHost(input)) return Form::OnHost;
+  if (instruction.passesOn() || input != 1 || !definition.weightForm) return Form::Plain;
+  NodeInfo node(*instruction.node, program);
+  return definition.weightForm(node, program.constants[instruction.inputs[input]]->shape());
 }
 
 /// The form of each constant that is used: the one that all its uses on the device agree on, or else the plain one.

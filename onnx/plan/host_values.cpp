@@ -8,6 +8,7 @@ namespace {
 
 bool mayBeShapeInput(const Port& port) {
   const auto isShort = [](const Dimension& axis) { return axis.extent.value_or(0) <= kMaxShapeValues; };
+  if (port.isSequence) return false;
   return !port.shape || (port.shape->size() <= 1 && std::ranges::all_of(*port.shape, isShort));
 }
 
@@ -23,7 +24,10 @@ std::vector<bool> findHostComputable(const Program& program, const Schedule& sch
   }
   for (const Instruction& instruction : schedule.instructions) {
     const bool isYield = instruction.kind == Instruction::Kind::Yield;
-    bool all = !instruction.isOpaque() && !instruction.node->definition->prepack;
+    bool all = instruction.mayRunOnHost();
+    if (instruction.hasBody()) {
+      for (const ValueId id : instruction.node->regions[0].inputs) isComputable[id] = false;
+    }
     for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
       if (instruction.needsValuesOf(i) && !isComputable[instruction.inputs[i]]) all = false;
     }
@@ -55,16 +59,21 @@ HostValues findHostValues(const Program& program, const Schedule& schedule) {
 
 std::vector<Block> splitIntoBlocks(const Schedule& schedule, const HostValues& host) {
   std::vector<Block> blocks(1);
+  bool endsBlock = false;
   for (std::size_t position = 0; position < schedule.end(); ++position) {
     const Instruction& instruction = schedule.instructions[position];
-    bool startsBlock = instruction.isOpaque();
+    bool startsBlock = std::exchange(endsBlock, instruction.hasBody() || instruction.kind == Instruction::Kind::Return);
+    startsBlock |= instruction.isOpaque();
     for (std::size_t i = 0; i < instruction.inputs.size(); ++i)
-      startsBlock |=
-          instruction.readsOnHost(i) && instruction.needsValuesOf(i) && !host.isComputable[instruction.inputs[i]];
+      startsBlock |= instruction.readsOnHost(i) && !host.isComputable[instruction.inputs[i]];
     if (startsBlock && position > 0) blocks.emplace_back();
     blocks.back().end = position + 1;
-    std::ranges::remove_copy(instruction.inputs, std::back_inserter(blocks.back().uses), kNoValue);
+    // A body takes what it uses of the graphs around it from the state of its owner.
+    const std::size_t count = instruction.hasBody() ? instruction.jump + 1 : 1;
+    for (const Instruction& user : std::span(schedule.instructions).subspan(position, count))
+      std::ranges::remove_copy(user.inputs, std::back_inserter(blocks.back().uses), kNoValue);
   }
+  if (endsBlock) blocks.emplace_back();
   blocks.back().end = schedule.end() + 1;  // The outputs are used at the end.
   std::ranges::copy(schedule.outputs, std::back_inserter(blocks.back().uses));
   for (auto& [end, uses] : blocks) {

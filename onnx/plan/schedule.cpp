@@ -18,10 +18,13 @@ class Scheduler {
   void add(const Graph& graph) {
     for (const Node& node : std::views::reverse(graph.nodes)) {
       if (std::ranges::none_of(node.outputs, [&](ValueId id) { return isNeeded(id); })) continue;
-      if (node.regions.empty()) {
-        add({Kind::Compute, &node, node.inputs, node.outputs});
-      } else {
+      if (node.is("If")) {
         addIf(node);
+      } else if (!node.regions.empty()) {
+        addWithBody(node);
+      } else {
+        const bool isIdentity = node.is("Identity") && node.outputs.size() == 1;
+        add({isIdentity ? Kind::Yield : Kind::Compute, &node, node.inputs, node.outputs});
       }
     }
   }
@@ -34,6 +37,13 @@ class Scheduler {
       if (id != kNoValue) isNeeded_[id] = true;
     }
     reversed_.push_back(std::move(instruction));
+  }
+
+  void addWithBody(const Node& node) {
+    const std::size_t end = reversed_.size();
+    add({Kind::Return, &node, node.regions[0].outputs, {}});
+    add(node.regions[0]);
+    add({Kind::Compute, &node, node.inputs, node.outputs, reversed_.size() - end});
   }
 
   void addIf(const Node& node) {

@@ -1,6 +1,7 @@
 #include "onnx/walk.hpp"
 
 #include <algorithm>
+#include <forward_list>
 
 #include <tenon/backend/run_scope.hpp>
 
@@ -10,20 +11,32 @@ namespace tenon::onnx {
 
 Walk::Walk(const Executable& model, const Schedule& schedule, const RunState& from)
     : model_(model), schedule_(schedule), position_(from.position) {
-  for (const auto& [id, tensor, isKnown] : from.values) (isKnown ? values_[id].host : values_[id].device) = tensor;
+  for (const auto& [id, tensor, isKnown, sequence] : from.values) {
+    Value& value = values_[id];
+    (isKnown ? value.host : value.device) = tensor;
+    value.sequence = sequence;
+  }
 }
 
 void Walk::throughSegment(const Block& block) {
   while (position_ < std::min(block.end, schedule_.end()) && !endsSegment(schedule_.instructions[position_])) step();
 }
 
-void Walk::step() {
+void Walk::step(Body* body) {
   backend::throwIfCancelled();
   const Instruction& instruction = schedule_.instructions[position_++];
   inputs_.clear();
-  for (const ValueId id : instruction.inputs) inputs_.push_back(id != kNoValue ? &at(id) : nullptr);
+  std::forward_list<Value> read;  // Later plans must not depend on these.
+  for (std::size_t i = 0; const ValueId id : instruction.inputs) {
+    Value*& input = inputs_.emplace_back(id != kNoValue ? &at(id) : nullptr);
+    if (instruction.readsOnHost(i++) && !input->host.defined())
+      input = &read.emplace_front(Value{readFor(*instruction.node, input->device), input->device});
+  }
   switch (instruction.kind) {
-    case Instruction::Kind::Compute: compute(instruction); break;
+    case Instruction::Kind::Compute:
+      compute(instruction, body);
+      position_ += instruction.jump;
+      break;
     case Instruction::Kind::Branch: {
       const Tensor& condition = inputs_[0]->host;
       if (condition.size() != 1)
@@ -32,8 +45,9 @@ void Walk::step() {
       break;
     }
     case Instruction::Kind::Yield:
-      for (std::size_t k = 0; k < inputs_.size(); ++k)
-        values_[instruction.outputs[k]] = {inputs_[k]->host, inputs_[k]->device};
+    case Instruction::Kind::Return:
+      for (std::size_t k = 0; k < instruction.outputs.size(); ++k)
+        values_[instruction.outputs[k]] = {inputs_[k]->host, inputs_[k]->device, {}, false, inputs_[k]->sequence};
       position_ += instruction.jump;
   }
   for (const std::vector<ValueId>* side : {&instruction.inputs, &instruction.outputs}) {
@@ -46,19 +60,26 @@ void Walk::step() {
 RunState Walk::state() const {
   RunState state{position_};
   for (const auto& [id, value] : values_) {
-    const bool isKnown = value.host.defined();
-    if (!value.isConstant && schedule_.isLive(id, position_))
-      state.values.push_back({id, isKnown ? value.host : value.device, isKnown});
+    if (!value.isConstant && schedule_.isLive(id, position_)) state.values.push_back(RunState::Live::of(id, value));
   }
   std::ranges::sort(state.values, {}, &RunState::Live::id);
   return state;
 }
 
-std::vector<Tensor> Walk::outputs() {
-  std::vector<Tensor> tensors;
-  tensors.reserve(schedule_.outputs.size());
-  for (const ValueId id : schedule_.outputs) tensors.push_back(at(id).on(model_.device).contiguous());
-  return tensors;
+std::vector<Value> Walk::outputs() {
+  std::vector<Value> values(schedule_.outputs.size());
+  for (std::size_t k = 0; k < values.size(); ++k) {
+    Value& value = at(schedule_.outputs[k]);
+    if (value.isTensor()) values[k].device = value.on(model_.device).contiguous();
+    values[k].sequence = value.sequence;
+  }
+  return values;
+}
+
+std::vector<Value> Walk::returned() {
+  std::vector<Value> values;
+  for (const ValueId id : schedule_.instructions[position_].inputs) values.emplace_back(at(id)).isConstant = false;
+  return values;
 }
 
 Value& Walk::at(ValueId id) {
@@ -68,27 +89,34 @@ Value& Walk::at(ValueId id) {
 
 bool Walk::endsSegment(const Instruction& instruction) {
   for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
-    if (instruction.readsOnHost(i) && instruction.inputs[i] != kNoValue && !at(instruction.inputs[i]).host.defined())
-      return true;
+    const ValueId id = instruction.inputs[i];
+    if (instruction.passesOn() ? !at(id).isTensor() : instruction.readsOnHost(i) && !at(id).host.defined()) return true;
   }
-  return false;
+  return instruction.kind == Instruction::Kind::Return || instruction.isOpaque();
 }
 
 /// Its inputs are known, and it is either small or leads to something that the host has to read.
 bool Walk::belongsOnHost(const Instruction& instruction) const {
-  const Operator& definition = *instruction.node->definition;
-  bool isSmall = !definition.grows;
+  bool isSmall = !instruction.node->definition->grows;
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
     if (!instruction.needsValuesOf(i)) continue;
     if (!inputs_[i]->host.defined() || inputs_[i]->packed) return false;
     isSmall = isSmall && inputs_[i]->host.size() <= kMaxShapeValues;
   }
   const auto isNeededOnHost = [&](ValueId id) { return id != kNoValue && model_.host.isNeeded[id]; };
-  return !definition.isOpaque && !definition.prepack &&
-         (isSmall || std::ranges::any_of(instruction.outputs, isNeededOnHost));
+  return instruction.mayRunOnHost() && (isSmall || std::ranges::any_of(instruction.outputs, isNeededOnHost));
 }
 
-void Walk::compute(const Instruction& instruction) {
+void Walk::compute(const Instruction& instruction, Body* body) {
+  if (instruction.node->valueKernel) {
+    std::vector<Value> outputs = evaluateValues(*instruction.node, inputs_, model_.device, body);
+    for (std::size_t k = 0; k < instruction.outputs.size(); ++k) {
+      Value& output = outputs[k];
+      if (output.isTensor()) output = {.device = output.on(model_.device)};
+      if (instruction.outputs[k] != kNoValue) values_[instruction.outputs[k]] = std::move(output);
+    }
+    return;
+  }
   const bool isOnHost = belongsOnHost(instruction);
   Outputs outputs =
       isOnHost ? evaluateOnHost(*instruction.node, inputs_) : evaluate(*instruction.node, inputs_, model_.device);

@@ -49,6 +49,9 @@ class Linker {
     // An operator may look at its constant inputs as it loads.
     std::ranges::stable_partition(stored.nodes, isConstant);
     Graph graph;
+    for (const Port& input : stored.inputs) {
+      if (scopes_.size() > 1 && !input.hasDefault) graph.inputs.push_back(idOf(input.name, "an input of the graph"));
+    }
     graph.nodes.reserve(stored.nodes.size());
     for (file::NodeDef& definition : stored.nodes) {
       Node node = nodeOf(definition);
@@ -68,10 +71,7 @@ class Linker {
     const auto declare = [&](const std::string& name) {
       if (!names.emplace(name, program_.addValue()).second) fail<FileError>("the value {:?} is defined twice", name);
     };
-    for (const Port& input : stored.inputs) {
-      if (scopes_.size() > 1 && !input.hasDefault) fail<FileError>("a branch of an If has the input {:?}", input.name);
-      declare(input.name);
-    }
+    for (const Port& input : stored.inputs) declare(input.name);
     for (const auto& [name, values] : stored.initializers) {
       if (!names.contains(name)) declare(name);
       program_.constants[names[name]] = values;
@@ -134,7 +134,9 @@ class Linker {
     std::vector<std::string> unknown = loadOperator(node, program_);
     for (const std::string& name : node.definition->regions) {
       node.regions.push_back(link(*info.required<std::shared_ptr<file::GraphDef>>(name)));
-      if (node.regions.back().outputs.size() != node.outputs.size())
+      const Graph& region = node.regions.back();
+      if (node.is("If") && !region.inputs.empty()) fail<FileError>("the {} of {} has an input", name, node.label->text);
+      if (node.is("If") && region.outputs.size() != node.outputs.size())
         fail<FileError>("{} and its {} differ in their number of outputs", node.label->text, name);
       node.attributes.erase(name);
       std::erase(unknown, name);
@@ -156,6 +158,7 @@ Program link(file::ModelDef model, const ModelOptions& options) {
     return options.operators.contains({node.domain, node.op}) || operators().contains(qualifiedName(node));
   });
   Program program;
+  program.seed = options.seed;
   Summary& summary = program.summary = std::move(model.summary);
   summary.opset = model.opsets[""];
   summary.inputs = model.graph.inputs;

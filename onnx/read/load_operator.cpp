@@ -10,7 +10,7 @@ namespace {
 Attributes publicAttributes(const file::Attributes& stored) {
   Attributes attributes;
   for (const auto& [name, attribute] : stored) {
-    const auto converted = [&]<class T>(const T& value) -> Attribute {
+    const auto convert = [&]<class T>(const T& value) -> Attribute {
       if constexpr (std::is_same_v<T, ConstantPtr>) {
         return value->values();
       } else if constexpr (std::is_same_v<T, file::Unusable>) {
@@ -21,7 +21,7 @@ Attributes publicAttributes(const file::Attributes& stored) {
         fail<UnsupportedError>("the attribute {:?} is of a kind that an application's operator cannot take", name);
       }
     };
-    attributes.emplace(name, std::visit(converted, attribute));
+    attributes.emplace(name, std::visit(convert, attribute));
   }
   return attributes;
 }
@@ -30,7 +30,7 @@ Attributes publicAttributes(const file::Attributes& stored) {
 
 std::vector<std::string> loadOperator(Node& node, const Program& program) {
   const auto found = operators().find(node.op);
-  if (found == operators().end()) throw UnsupportedError("Tenon does not have this operator");
+  if (found == operators().end()) throw UnsupportedError(std::string(whyUnsupported(node.op)));
   const Operator& wanted = found->second;
   if (node.opset < wanted.since) fail<UnsupportedError>("Tenon has this operator from opset {} on", wanted.since);
   const std::span given(node.inputs);
@@ -40,14 +40,17 @@ std::vector<std::string> loadOperator(Node& node, const Program& program) {
   }
   NodeInfo info(node, program);
   node.definition = &wanted;
-  node.kernel = wanted.load(info);
+  node.kernel = wanted.load ? wanted.load(info) : nullptr;
+  node.valueKernel = wanted.loadValueKernel ? wanted.loadValueKernel(info) : nullptr;
+  node.isOpaque = node.valueKernel || info.isDataDependent();
+  node.isRandom = info.isRandom();
   return info.unasked();
 }
 
 void loadCustomOperator(Node& node, const CustomOperator& custom) {
-  static const Operator& kCustom =
-      *new Operator{.since = 0, .leastInputs = 0, .maxInputs = Operator::kAny, .load = {}, .isOpaque = true};
+  static const Operator& kCustom = *new Operator{0, 0, Operator::kAny};
   node.definition = &kCustom;
+  node.isOpaque = node.isCustom = true;
   node.kernel = [custom, attributes = publicAttributes(node.attributes)](Call& in) {
     std::vector<Tensor> inputs(in.count());
     for (std::size_t i = 0; i < in.count(); ++i) inputs[i] = in.optional(i).value_or(Tensor());

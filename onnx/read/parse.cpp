@@ -83,27 +83,36 @@ class Parser {
   }
 
   void parsePort(Port& port, const std::string& side) {
-    std::int64_t type = 0;
-    bool isTensor = true;
-    const auto parseTensorType = [&](int field) {
-      if (field == 1) type = wire_.integer();
-      if (field == 2) parseShape(port.shape.emplace());
-    };
+    std::optional<std::int64_t> type = 0;
     wire_.forEachField([&](int field) {
       if (field == 1) port.name = wire_.text();
-      if (field != 2) return;
-      wire_.forEachField([&](int kind) {
-        constexpr int kDenotation = 6;
-        if (kind == 1) wire_.forEachField(parseTensorType);
-        if (kind != kDenotation) isTensor = kind == 1;
-      });
+      if (field == 2) type = parseType(port);
     });
     try {
-      if (!isTensor) throw UnsupportedError("it is not a tensor");
-      if (type != 0) port.dtype = dtypeOf(type);
+      if (!type) throw UnsupportedError("it is not a tensor, a sequence of tensors, or an optional one of those");
+      if (*type != 0) port.dtype = dtypeOf(*type);
     } catch (const UnsupportedError& error) {
       model_.refusals.add(side, fmt::format("{} {:?}", side, port.name), fmt::format(": {}", error.what()));
     }
+  }
+
+  /// Gives the type of the elements, or nothing for a kind of value that Tenon lacks.
+  std::optional<std::int64_t> parseType(Port& port) {
+    enum Kind { kTensor = 1, kSequence = 4, kDenotation = 6, kOptional = 9 };
+    std::optional<std::int64_t> type = 0;
+    wire_.forEachField([&](int kind) {
+      const bool wraps = !port.isSequence && (kind == kSequence || (kind == kOptional && !port.isOptional));
+      if (wraps) (kind == kSequence ? port.isSequence : port.isOptional) = true;
+      if (!wraps && kind != kTensor) {
+        if (kind != kDenotation) type.reset();
+        return;
+      }
+      wire_.forEachField([&](int field) {
+        if (field == 1) type = wraps ? parseType(port) : wire_.integer();
+        if (field == 2 && !wraps) parseShape(port.shape.emplace());
+      });
+    });
+    return type;
   }
 
   void parseShape(std::vector<Dimension>& shape) {

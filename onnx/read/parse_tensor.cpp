@@ -8,6 +8,7 @@
 
 #include "onnx/fail.hpp"
 #include "onnx/file.hpp"
+#include "onnx/value.hpp"
 
 namespace tenon::onnx::file {
 namespace {
@@ -61,8 +62,6 @@ struct TensorFields {
   std::vector<double> doubles;
   std::vector<std::int64_t> integers;  ///< Of any of its three fields.
 };
-
-std::int64_t bytesOf(const Tensor& x) { return x.size() * itemSize(x.dtype()); }
 
 Constant::Reader externalReader(std::map<std::string, std::string>& entries, const std::optional<DataDirectory>& folder,
                                 const Tensor& like) {

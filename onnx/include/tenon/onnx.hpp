@@ -29,6 +29,8 @@ struct Port {
   std::optional<DType> dtype{};
   std::optional<std::vector<Dimension>> shape{};
   bool hasDefault = false;  ///< An input that may be left out.
+  bool isSequence = false;  ///< The dtype and the shape are then those of its items.
+  bool isOptional = false;
 };
 
 /// As in "float32 [batch, 576]".
@@ -50,6 +52,12 @@ struct Summary {
 [[nodiscard]] TENON_API Summary summarize(const std::filesystem::path& path);
 
 using Tensors = std::map<std::string, Tensor>;
+
+/// For a model whose inputs or outputs are not all tensors. An optional that is empty is in neither map.
+struct Values {
+  Tensors tensors{};
+  std::map<std::string, std::vector<Tensor>> sequences{};
+};
 
 using Attribute = std::variant<std::int64_t, double, std::string, Tensor, std::vector<std::int64_t>,
                                std::vector<double>, std::vector<std::string>>;
@@ -89,6 +97,8 @@ struct ModelOptions {
   std::map<std::string, ExtentRange> warmUp{};
   /// By domain and name. ONNX's own domain is "". They take the place of Tenon's, and of the model's functions.
   std::map<std::pair<std::string, std::string>, CustomOperator> operators{};
+  /// With it, the random operators give the same values, run by run, whenever the model is loaded.
+  std::optional<std::uint64_t> seed{};
 };
 
 struct RunOptions {
@@ -118,6 +128,9 @@ class TENON_API Model {
   /// The inputs may be on any device. One of another dtype is cast if no value changes, or from float64 to float32.
   /// The outputs are row-major, on the model's device, and the caller's own.
   [[nodiscard]] Tensors run(const Tensors& inputs, const RunOptions& options = {}) const;
+
+  /// The same with sequences and optionals. `run` throws ValueError for an output that is no tensor.
+  [[nodiscard]] Values runValues(const Values& inputs, const RunOptions& options = {}) const;
 
  private:
   class Runner;

@@ -7,37 +7,19 @@
 #include <vector>
 
 #include <tenon/graph/plan.hpp>
-#include <tenon/kernels/packed.hpp>
+
+#include "onnx/body.hpp"
+#include "onnx/value.hpp"
 
 namespace tenon::onnx {
-
-/// Shapes, axes and the like have no more values than this. Tensors of that size are worked on by the host.
-inline constexpr std::int64_t kMaxShapeValues = 64;
-
-/// Where known values are.
-[[nodiscard]] inline Device hostDevice() {
-  static const Device kHost("cpu");
-  return kHost;
-}
-
-/// One of a model's values while it is being planned, in each of the forms that it has.
-struct Value {
-  Tensor host{};  ///< Its values, if they are known before the plan runs.
-  Tensor device{};
-  std::shared_ptr<const kernels::PackedWeight> packed{};
-  bool isConstant = false;
-
-  /// It is uploaded, or unpacked, at the first call.
-  [[nodiscard]] const Tensor& on(Device where);
-};
 
 /// The inputs of a node, for its kernel. A kernel calls Tenon's ops once for each plan, and they are recorded and not
 /// run. So it may read only those inputs that are known, which its operator's `hostInputs` always are.
 class Call {
  public:
   /// An input that is left out is null. If `isOnHost`, they are all known, and the kernel works on those values.
-  Call(std::span<Value* const> inputs, Device device, bool isOnHost)
-      : inputs_(inputs), device_(device), isOnHost_(isOnHost) {}
+  Call(std::span<Value* const> inputs, Device device, bool isOnHost, Body* body = nullptr)
+      : inputs_(inputs), device_(device), isOnHost_(isOnHost), body_(body) {}
 
   /// The number of inputs, with those that are left out.
   [[nodiscard]] std::size_t count() const { return inputs_.size(); }
@@ -70,6 +52,11 @@ class Call {
     return std::move(made).value();  // NOLINT(bugprone-unchecked-optional-access): it has been set.
   }
 
+  /// `values`, which are on the host, as a constant of the plan.
+  [[nodiscard]] Tensor constant(const Tensor& values, std::optional<DType> dtype = {}) const {
+    return precomputed([&] { return values.to(device_, dtype.value_or(values.dtype())); });
+  }
+
   /// Empty if the input is left out. A broadcast may stand for any number of values, so it is first made a tensor,
   /// which a limit on memory covers.
   template <class T = std::int64_t>
@@ -82,12 +69,17 @@ class Call {
     return has(input) ? precomputed([&] { return at(input).host.item<T>(); }) : otherwise;
   }
 
- private:
-  [[nodiscard]] Value& at(std::size_t input) const;
+  // For a ValueKernel
 
+  [[nodiscard]] Value& at(std::size_t input) const;
+  [[nodiscard]] const Sequence& sequence(std::size_t input) const;
+  [[nodiscard]] Body& body() const { return *body_; }
+
+ private:
   std::span<Value* const> inputs_;
   Device device_;
   bool isOnHost_;
+  Body* body_;
 };
 
 /// One tensor, or several.
@@ -98,5 +90,8 @@ struct Outputs : std::vector<Tensor> {
 };
 
 using Kernel = std::function<Outputs(Call&)>;
+
+/// For an operator that has a body, or takes or gives what is no tensor. It is called in every run, on real tensors.
+using ValueKernel = std::function<std::vector<Value>(Call&)>;
 
 }  // namespace tenon::onnx

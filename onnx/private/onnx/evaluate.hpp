@@ -11,4 +11,8 @@ namespace tenon::onnx {
 [[nodiscard]] Outputs evaluate(const Node& node, std::span<Value* const> inputs, Device device);
 [[nodiscard]] Outputs evaluateOnHost(const Node& node, std::span<Value* const> inputs);
 
+/// The same for a node that has a ValueKernel.
+[[nodiscard]] std::vector<Value> evaluateValues(const Node& node, std::span<Value* const> inputs, Device device,
+                                                Body* body);
+
 }  // namespace tenon::onnx

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <tenon/ops/random.hpp>
+
 #include "onnx/fail.hpp"
 #include "onnx/file.hpp"
 
@@ -26,9 +28,19 @@ class NodeInfo {
   [[nodiscard]] bool has(std::size_t input) const;
   [[nodiscard]] bool wants(std::size_t output) const;
   [[nodiscard]] std::size_t outputCount() const;
+  [[nodiscard]] std::size_t inputCount() const;
 
   /// On `cpu`, if the input is a constant or has a default.
   [[nodiscard]] std::optional<Tensor> constantInput(std::size_t input) const;
+  [[nodiscard]] bool hasDefault(std::size_t input) const;
+
+  /// Says that the shapes of the results depend on the values, so that the kernel cannot be recorded.
+  void setDataDependent() { isDataDependent_ = true; }
+  [[nodiscard]] bool isDataDependent() const { return isDataDependent_; }
+
+  /// The node's own, seeded by the model's option or else by its `seed`. It makes the node a random one.
+  [[nodiscard]] std::shared_ptr<Generator> generator();
+  [[nodiscard]] bool isRandom() const { return isRandom_; }
 
   template <class T>
   [[nodiscard]] std::optional<T> find(const std::string& name) {
@@ -50,6 +62,11 @@ class NodeInfo {
   [[nodiscard]] double number(const std::string& name, double otherwise);
   [[nodiscard]] Ints integers(const std::string& name);
   [[nodiscard]] int axis(int otherwise);
+  /// Absent if it is not given, or is 0.
+  [[nodiscard]] std::optional<DType> dtype(const std::string& name);
+  /// It must be from `least` to the greatest 32-bit integer. Without `otherwise` it is required.
+  [[nodiscard]] std::int64_t count(const std::string& name, std::int64_t least,
+                                   std::optional<std::int64_t> otherwise = {});
 
   /// `names` are in the order of the enumerators, and the first is the default.
   template <class Enum>
@@ -69,6 +86,8 @@ class NodeInfo {
   const Node& node_;
   const Program& program_;
   std::set<std::string> asked_;
+  bool isDataDependent_ = false;
+  bool isRandom_ = false;
 };
 
 }  // namespace tenon::onnx

@@ -20,6 +20,7 @@ struct Node;
 struct Graph {
   std::vector<Node> nodes;  ///< Each after those that it needs.
   std::vector<ValueId> outputs;
+  std::vector<ValueId> inputs{};  ///< Of a body.
 };
 
 struct Node {
@@ -28,14 +29,22 @@ struct Node {
   file::Attributes attributes{};
   std::vector<ValueId> inputs{};
   std::vector<ValueId> outputs{};
-  /// An If's branches: then, and else. They may use the values of the graphs around them.
+  /// A body, or an If's branches: then, and else. They may use the values of the graphs around them.
   std::vector<Graph> regions{};
   std::shared_ptr<const backend::Label> label{};
   const Operator* definition = nullptr;
-  Kernel kernel{};  ///< Null for a node that has regions.
+  /// An If has neither.
+  Kernel kernel{};
+  ValueKernel valueKernel{};
+  /// Whether its kernel cannot be recorded. It then runs between two segments, on real tensors, in every run.
+  bool isOpaque = false;
+  bool isRandom = false;
+  bool isCustom = false;  ///< The application's own.
 
   /// Whether it is that operator of Tenon's own, and not the application's in its place.
-  [[nodiscard]] bool is(std::string_view name) const { return op == name && !definition->isOpaque; }
+  [[nodiscard]] bool is(std::string_view name) const { return op == name && !isCustom; }
+  /// Whether its kernel gives the same tensors whenever it gets the same.
+  [[nodiscard]] bool isPure() const { return kernel && !isRandom && !isCustom; }
 };
 
 struct Program {
@@ -43,6 +52,7 @@ struct Program {
   Graph graph;
   /// For each id; null for the rest. The inputs have the first ids, in the summary's order, and theirs are defaults.
   std::vector<ConstantPtr> constants;
+  std::optional<std::uint64_t> seed;
 
   [[nodiscard]] bool isInput(ValueId id) const { return id < summary.inputs.size(); }
 

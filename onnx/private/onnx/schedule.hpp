@@ -9,9 +9,10 @@ namespace tenon::onnx {
 
 struct Instruction {
   enum class Kind {
-    Compute,  ///< Calls the node's kernel.
+    Compute,  ///< Calls the node's kernel, and jumps over its body, which that kernel runs.
     Branch,   ///< Jumps unless its one input is true.
-    Yield,    ///< Ends a region: passes its inputs on as the outputs of the region's node, and jumps.
+    Yield,    ///< Passes its inputs on as its outputs, and jumps. It ends a branch, or is an Identity.
+    Return,   ///< Ends a body, whose outputs are its inputs.
   };
 
   Kind kind;
@@ -20,12 +21,15 @@ struct Instruction {
   std::vector<ValueId> outputs;
   std::size_t jump = 0;  ///< The instructions that a jump passes over.
 
-  [[nodiscard]] bool isOpaque() const { return node->definition->isOpaque; }
+  [[nodiscard]] bool passesOn() const { return kind == Kind::Yield || kind == Kind::Return; }
+  [[nodiscard]] bool isOpaque() const { return kind == Kind::Compute && node->isOpaque; }
+  [[nodiscard]] bool hasBody() const { return kind == Kind::Compute && jump > 0; }
+  [[nodiscard]] bool mayRunOnHost() const { return !node->isOpaque && !node->isRandom && !node->definition->prepack; }
   [[nodiscard]] bool readsOnHost(std::size_t input) const {
-    return kind != Kind::Yield && node->definition->hostInputs.contains(input);
+    return !passesOn() && inputs[input] != kNoValue && node->definition->hostInputs.contains(input);
   }
   [[nodiscard]] bool needsValuesOf(std::size_t input) const {
-    return inputs[input] != kNoValue && (kind == Kind::Yield || !node->definition->shapeOnlyInputs.contains(input));
+    return inputs[input] != kNoValue && (passesOn() || !node->definition->shapeOnlyInputs.contains(input));
   }
 };
 
@@ -57,8 +61,9 @@ struct HostValues {
 
 [[nodiscard]] HostValues findHostValues(const Program& program, const Schedule& schedule);
 
-/// A stretch of a schedule that no segment reaches past, since the instruction after it is opaque or reads computed
-/// data. A run sets aside the values that the block at hand does not use, so they cost its segments nothing.
+/// A stretch of a schedule that no segment reaches past, since the instruction after it is opaque, reads computed data,
+/// or is at an end of a body. A run sets aside the values that the block at hand does not use, so they cost its
+/// segments nothing.
 struct Block {
   std::size_t end;
   std::vector<ValueId> uses;  ///< In order.

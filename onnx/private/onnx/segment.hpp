@@ -26,9 +26,13 @@ class Segment {
   /// Runs a segment that is not the last, from a state like the one that it was planned for.
   void advance(RunState& state, std::int64_t heldBytes) const;
 
+  /// The same without running it: what it would compute has unspecified values.
+  void preview(RunState& state) const;
+
  private:
   [[nodiscard]] std::vector<Tensor> record(const Executable& model, const Schedule& schedule, const Block& block,
                                            RunState state, std::span<const Tensor> inputs);
+  void leave(RunState& state, std::vector<Tensor> results) const;
 
   // `record` sets these three while `plan_` is being made.
   bool isLast_ = false;

@@ -23,25 +23,28 @@ class Walk {
  public:
   Walk(const Executable& model, const Schedule& schedule, const RunState& from);
 
-  /// Until it leaves the block, or comes to an instruction that has to read a value that is not known.
+  /// Until it leaves the block, or comes to an instruction that no plan for the values at hand can hold.
   void throughSegment(const Block& block);
 
-  /// One instruction, which has all that it reads on the host.
-  void step();
+  /// One instruction. It waits for what that reads on the host, unless it is known.
+  void step(Body* body = nullptr);
 
   [[nodiscard]] bool isFinishedIn(const Block& block) const {
     return position_ == schedule_.end() && position_ < block.end;
   }
   [[nodiscard]] RunState state() const;
 
-  /// Once it is finished. They are row-major, on the device.
-  [[nodiscard]] std::vector<Tensor> outputs();
+  /// Once it is finished. The tensors are row-major, on the device.
+  [[nodiscard]] std::vector<Value> outputs();
+
+  /// At a Return: the body's outputs.
+  [[nodiscard]] std::vector<Value> returned();
 
  private:
   [[nodiscard]] Value& at(ValueId id);
   [[nodiscard]] bool endsSegment(const Instruction& instruction);
   [[nodiscard]] bool belongsOnHost(const Instruction& instruction) const;
-  void compute(const Instruction& instruction);
+  void compute(const Instruction& instruction, Body* body);
 
   const Executable& model_;
   const Schedule& schedule_;

@@ -37,4 +37,19 @@ struct InterpolateOptions {
 [[nodiscard]] TENON_API Tensor interpolate(const Tensor& x, const PerAxis& sizes,
                                            const InterpolateOptions& options = {});
 
+enum class GridMode { Nearest, Linear, Cubic };
+
+/// What lies outside the image.
+enum class GridPadding { Zeros, Border, Reflection };
+
+struct GridSampleOptions {
+  GridMode mode = GridMode::Linear;
+  GridPadding padding = GridPadding::Zeros;
+  bool alignCorners = false;  ///< Whether -1 and 1 are the centres of the outermost cells, rather than their edges.
+};
+
+/// The values of `x` at the points of `grid`, which is [batch, sizes..., axes]. A point's coordinates go from -1 to 1,
+/// and its first is along the last axis. One that is not finite gives 0. The result is [batch, channels, sizes...].
+[[nodiscard]] TENON_API Tensor gridSample(const Tensor& x, const Tensor& grid, const GridSampleOptions& options = {});
+
 }  // namespace tenon

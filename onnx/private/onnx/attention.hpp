@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "onnx/operator.hpp"
+
+// What the attention operators of every domain come to. Heads lie as [batch, heads, length, width].
+namespace tenon::onnx {
+
+/// From [batch, length, heads * width], and back.
+[[nodiscard]] Tensor splitHeads(const Tensor& x, std::int64_t heads);
+[[nodiscard]] Tensor mergeHeads(const Tensor& x);
+
+/// What is added to the scores, built up from parts that broadcast to [batch, heads, queries, keys].
+class AttentionBias {
+ public:
+  AttentionBias(const Tensor& queries, std::int64_t keys);
+
+  /// A float mask is added, and a bool one says what may be seen. Keys past the end of either are hidden.
+  void add(const Tensor& mask);
+
+  /// Each query sees from `left` keys before its position to `right` after it, where -1 sets no bound. The first query
+  /// is at `offset`, which has one value or one for each item.
+  void addWindow(const Operand& offset, std::int64_t left, std::int64_t right);
+
+  /// Whether each key of each item is among its first `lengths`, as [batch, 1, 1, keys].
+  [[nodiscard]] Tensor isBefore(const Tensor& lengths) const;
+
+  [[nodiscard]] const std::optional<Tensor>& total() const { return total_; }
+
+ private:
+  Shape scores_;
+  TensorOptions options_;
+  std::optional<Tensor> total_;
+};
+
+struct AttentionOptions {
+  std::optional<double> scale{};  ///< By default 1 over the root of the width.
+  double softCap = 0;
+  /// Whether the cap comes after the bias. What masks a key is still added after it.
+  bool capsBias = false;
+  std::optional<Tensor> sinks{};  ///< For each head, a score that takes a share of the weights and has no value.
+};
+
+/// In float32 or wider. A plan drops the steps for what goes unused.
+struct Attended {
+  Tensor output;
+  std::array<Tensor, 3> scores;  ///< At first, and after each of the cap and the bias, in their order.
+  Tensor weights;
+};
+
+/// Several query heads may share one of keys and values. A query that sees no key gives zeros.
+[[nodiscard]] Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values,
+                              const AttentionBias& bias, const AttentionOptions& options);
+
+/// Turns pairs of each head's leading values, which are neighbours or else half of that part apart. `cosines` and
+/// `sines` are [batch or 1, length, pairs].
+[[nodiscard]] Tensor rotated(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool interleaves);
+
+/// The same with the rows of two tables at `positions`, of [batch or 1, length].
+[[nodiscard]] Tensor rotatedAt(const Tensor& x, const Tensor& positions, const Tensor& cosines, const Tensor& sines,
+                               bool interleaves);
+
+}  // namespace tenon::onnx
