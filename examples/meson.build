@@ -30,6 +30,15 @@ example_programs = [fs.copyfile('vad/speech.flac')]
 foreach name, sources : example_sources
   example_programs += executable(name, sources, dependencies: [vad_dep, cli_dep, fmt_dep], override_options: 'optimization=0')
 endforeach
+if has_onnx
+  example_programs += executable(
+    'speak',
+    'speak/main.cpp',
+    'speak/voice.cpp',
+    dependencies: [onnx_dep, audio_deps[0], cli_dep, fmt_dep, json_dep],
+    override_options: 'optimization=0',
+  )
+endif
 alias_target('demo', example_programs[0], example_programs[1])
 
 # The example backend is a project of its own. This copy is for the linter.

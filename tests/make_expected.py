@@ -3,6 +3,7 @@
 Run it with the packages of benchmarks/requirements.txt.
 """
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -79,5 +80,9 @@ assigned = x.numpy().copy()
 np.put_along_axis(assigned, indices.numpy(), updates.numpy(), 1)
 save("index", indices=indices, updates=updates, gather=x.gather(1, indices), scatter=assigned)
 save("index", scatterAdd=x.scatter_add(1, indices, updates), take=np.take(x.numpy(), indices[0].numpy() - 4, 2))
+
+x, points = torch.randn(2, 2, 3, 4), torch.randn(2, 2, 4, 2) * 1.5
+options = itertools.product(("nearest", "bilinear", "bicubic"), ("zeros", "border", "reflection"), (False, True))
+save("grid", x=x, points=points, samples=torch.stack([f.grid_sample(x, points, *each) for each in options]))
 
 save_file(saved, Path(__file__).with_name("expected.safetensors"))

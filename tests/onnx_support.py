@@ -18,18 +18,19 @@ def load(model, device="cpu", **options):
     return tenon.onnx.Model(model.SerializeToString(), device, **options)
 
 
-def kernels_of(model, inputs, folder, *options):
-    """The trace's events for one warm run, by the command."""
+def trace_of(model, inputs, folder, *options):
+    """The trace's events for loading and running a model, by the command."""
     onnx.save(model, folder / "traced.onnx")
     np.savez(folder / "traced.npz", **inputs)
+    arguments = ["run", folder / "traced.onnx", "--inputs", folder / "traced.npz", *options]
+    succeed("cli/tenon", *arguments, TENON_TRACE=folder / "trace.json")
+    return json.loads((folder / "trace.json").read_text())
 
-    def events(repeats):
-        arguments = ["run", folder / "traced.onnx", "--inputs", folder / "traced.npz", "--repeat", repeats, *options]
-        succeed("cli/tenon", *arguments, TENON_TRACE=folder / "trace.json")
-        return json.loads((folder / "trace.json").read_text())
 
-    fewer = len(events(1))
-    return events(2)[fewer:]
+def kernels_of(model, inputs, folder, *options):
+    """Those of one warm run."""
+    fewer, more = (trace_of(model, inputs, folder, "--repeat", repeats, *options) for repeats in (1, 2))
+    return more[len(fewer) :]
 
 
 def expect(model, inputs, expected, tolerance=1e-5):

@@ -3,6 +3,7 @@
 import os
 import re
 import wave
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,28 +17,75 @@ FOLDER = Path(os.environ.get("TENON_NODE_TESTS") or Path(onnx.__file__).parent /
 REFUSED = set(re.findall(r"^test_\w+", Path(__file__).with_name("onnx_refused.txt").read_text(), re.MULTILINE))
 # These align the corners of the length before it is rounded down. PyTorch and ONNX Runtime use the rounded one.
 DISPUTED = {f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")}
+# In onnx 1.21 these wrap around where the standard says to saturate. Later releases have mended them.
+ERRATA = {f"test_qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)}
+RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
+DRAWS = 400
 
 
-def arrays(folder, side):
-    files = sorted(folder.glob(f"{side}_*.pb"), key=lambda file: int(file.stem.split("_")[1]))
-    return [numpy_helper.to_array(onnx.load_tensor(file)) for file in files]
+def values(folder, side, ports):
+    for index, port in enumerate(ports.values()):
+        kind, convert = (
+            (onnx.OptionalProto, numpy_helper.to_optional)
+            if port.is_optional
+            else (onnx.SequenceProto, numpy_helper.to_list)
+            if port.is_sequence
+            else (onnx.TensorProto, numpy_helper.to_array)
+        )
+        yield convert(kind.FromString((folder / f"{side}_{index}.pb").read_bytes()))
+
+
+def saturated(inputs):
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (x.astype("f8") for x in inputs.values())
+    return np.clip(np.rint((a - a_zero) @ (b - b_zero) * a_scale * b_scale / scale) + zero, -128, 127).astype("i1")
+
+
+def require_layout(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype.name, expected.shape)
+
+
+def require_same(actual, expected):
+    if expected is None:
+        assert actual is None
+    elif isinstance(expected, list):
+        for pair in zip(actual, expected, strict=True):
+            require_same(*pair)
+    elif "float" not in actual.dtype:
+        require_layout(actual, expected)
+        np.testing.assert_array_equal(actual, expected)
+    else:
+        require_layout(actual, expected)
+        # ONNX's own tolerances, with room for the last place of a 16-bit float.
+        relative = {"bfloat16": 2**-6, "float16": 2**-9}.get(actual.dtype, 1e-3)
+        np.testing.assert_allclose(to_numpy(actual), expected.astype("f8"), rtol=relative, atol=1e-6)
+
+
+def require_distribution(name, inputs, draw):
+    """The stored values of a random operator are those of one generator, so many draws are held to its definition."""
+    x, *options = inputs.values()
+    draws = np.stack([to_numpy(next(iter(draw().values()))) for _ in range(DRAWS)]).astype("f8")
+    if "dropout" in name:
+        chance = 1 - options[0]
+        np.testing.assert_allclose(draws, np.where(draws != 0, x / chance, 0), rtol=1e-6)
+    else:
+        # ONNX's expansion of Bernoulli asks whether a uniform value is above the probability.
+        chance = 1 - x if name.endswith("_expanded") else x
+        assert set(np.unique(draws)) == {0, 1}
+    assert np.all(abs((draws != 0).mean(0) - chance) < 5 * np.sqrt(chance * (1 - chance) / DRAWS))
 
 
 def check(test, device):
-    model = tenon.onnx.Model(test / "model.onnx", device)
+    model = tenon.onnx.Model(test / "model.onnx", device, seed=1)
+    is_random = RANDOM.fullmatch(test.name)
     for data in test.glob("test_data_set_*"):
-        inputs = dict(zip(model.inputs, arrays(data, "input"), strict=True))
+        inputs = dict(zip(model.inputs, values(data, "input", model.inputs), strict=True))
         for _ in range(RUNS):
             outputs = model.run(inputs)
-            for name, expected in zip(model.outputs, arrays(data, "output"), strict=True):
-                actual = outputs[name]
-                assert (actual.dtype, actual.shape) == (expected.dtype.name, expected.shape)
-                if "float" not in actual.dtype:
-                    np.testing.assert_array_equal(actual, expected)
-                    continue
-                # ONNX's own tolerances, with room for the last place of a 16-bit float.
-                relative = {"bfloat16": 2**-6, "float16": 2**-9}.get(actual.dtype, 1e-3)
-                np.testing.assert_allclose(to_numpy(actual), expected.astype("f8"), rtol=relative, atol=1e-6)
+            for name, expected in zip(model.outputs, values(data, "output", model.outputs), strict=True):
+                expected = saturated(inputs) if test.name in ERRATA else expected
+                (require_layout if is_random else require_same)(outputs[name], expected)
+        if is_random:
+            require_distribution(test.name, inputs, partial(model.run, inputs, outputs=list(model.outputs)[:1]))
 
 
 def test_node_tests_pass_unless_they_are_listed(device):

@@ -29,6 +29,8 @@ std::vector<Op> allOps() {
       {"argmax", All, [](T a, T, Out) { return argmax(a, {1}); }},
       {"cumsum", All, [](T a, T, Out) { return cumulativeSum(a, 1); }},
       {"argsort", All, [](T a, T, Out) { return argsort(a); }},
+      {"nonzero", Truth, [](T a, T, Out) { return nonzero(a); }},
+      {"nms", Floats, [](T a, T b, Out) { return nms(a, b[0], 0.25); }},
       {"gather", All, [](T a, T, Out) { return takeAlongAxis(a, indices(a), 2); }},
       {"scatter", All, [](T a, T b, Out) { return scatter(a, indices(a), b, 2); }},
       {"scatterAdd", Numbers, [](T a, T b, Out) { return scatterAdd(a, indices(a), b, 2); }},
@@ -45,6 +47,7 @@ std::vector<Op> allOps() {
       {"convTranspose", Floats, [](T a, T b, Out) { return convTranspose(a, b); }},
       {"maxPool", Floats, [](T a, T, Out) { return maxPool(a, 2); }},
       {"resample", Floats, [](T a, T, Out) { return averagePool(a, 2); }},
+      {"gridSample", Floats, [](T a, T b, Out) { return gridSample(a, b.slice(2, {.stop = 1})); }},
       {"channelNorm", Floats, [](T a, T, Out) { return groupNorm(a, 2); }},
       {"rnn", Floats, [](T a, T b, Out) { return Rnn(Cell::Tanh, {{b[0], b[1]}})(a).output; }},
   };

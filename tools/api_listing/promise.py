@@ -26,7 +26,7 @@ BACKEND_API = {
 }
 
 # These structs never gain a field, so a program may take them apart with structured bindings.
-CLOSED = {"RnnResult", "RnnState", "TopkResult"}
+CLOSED = {"RnnResult", "RnnState", "TopkResult", "UniqueResult"}
 
 # The name is promised, and not what it stands for: that follows the release, or its dtypes and ops.
 NAME_ONLY = {

@@ -571,6 +571,22 @@ def topk(x: Tensor, k: int, axis: int = -1, *, largest: bool = True) -> tuple[Te
 
 def take(x: Tensor, indices: Tensor, axis: int | None = None) -> Tensor: ...
 
+def nonzero(x: Tensor) -> tuple[Tensor, ...]:
+    """The indices of the elements that are not zero: a tensor for each axis."""
+
+def unique(x: Tensor, axis: int | None = None) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """
+    The distinct elements or slices in order, where each first occurs, the inverse indices, and the counts.
+    """
+
+def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, *, score_threshold: float | None = None, max_count: int | None = None) -> Tensor:
+    """
+    Non-maximum suppression in each list of boxes. It gives positions in the flattened `scores`, best first.
+    """
+
+def einsum(equation: str, *operands) -> Tensor:
+    """Sums of products in NumPy's notation."""
+
 def concat(arrays: Sequence[Tensor], axis: int | None = 0) -> Tensor: ...
 
 def split(x: Tensor, count: int, axis: int = 0) -> list[Tensor]:
@@ -590,6 +606,11 @@ def max_pool(x: Tensor, kernel: int | Sequence[int], *, stride: int | Sequence[i
 def average_pool(x: Tensor, kernel: int | Sequence[int], *, stride: int | Sequence[int] | None = None, padding: str | int | Sequence[int] | Sequence[tuple[int, int]] = 0, dilation: int | Sequence[int] = 1, ceil_mode: bool = False, count_include_pad: bool = True) -> Tensor: ...
 
 def interpolate(x: Tensor, sizes: int | Sequence[int], *, mode: str = 'nearest') -> Tensor: ...
+
+def grid_sample(x: Tensor, grid: Tensor, *, mode: str = 'linear', padding: str = 'zeros', align_corners: bool = False) -> Tensor:
+    """
+    The values of `x` at the points of `grid`, whose coordinates go from -1 to 1.
+    """
 
 class Rnn:
     """
@@ -642,6 +663,12 @@ class _Port:
     def dtype(self) -> tenon._dtypes.DType | None: ...
 
     @property
+    def is_sequence(self) -> bool: ...
+
+    @property
+    def is_optional(self) -> bool: ...
+
+    @property
     def shape(self) -> tuple[int | str | None, ...] | None:
         """An axis that may vary is its name, or None."""
 
@@ -650,7 +677,7 @@ class _Port:
 class _Model:
     """An ONNX model, from its path or its bytes. Threads may share it."""
 
-    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None) -> None:
+    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None, seed: int | None = None) -> None:
         """
         `folder` is where the external data of bytes is. docs/onnx.md describes the other options.
         """
@@ -676,9 +703,9 @@ class _Model:
     @property
     def version(self) -> int: ...
 
-    def run(self, inputs: Mapping[str, Any], *, outputs: Sequence[str] | None = None, out: Mapping[str, Any] | None = None, cancel: Any | None = None) -> dict[str, Tensor]:
+    def run(self, inputs: Mapping[str, Any], *, outputs: Sequence[str] | None = None, out: Mapping[str, Any] | None = None, cancel: Any | None = None) -> dict[str, Any]:
         """
-        Takes arrays or tensors by name, and gives tensors on the model's device: all, or those in `outputs`. `out` has arrays or tensors to write them into. Once the threading.Event `cancel` is set, it raises InterruptedError.
+        Takes arrays or tensors by name, and gives tensors on the model's device: all, or those in `outputs`. A sequence is a list, and an empty optional None. `out` has arrays or tensors to write them into. Once the threading.Event `cancel` is set, it raises InterruptedError.
         """
 
 def _version() -> str: ...

@@ -40,5 +40,17 @@ int main(void) {
   GIVES(1.3170, tenon_acosh, two);
   GIVES(0.5493, tenon_atanh, half);
   GIVES(0.2450, tenon_atan2, half, two);
+
+  const int64_t shape[] = {1, 1, 1, 4};
+  GIVES(2, tenon_full, shape, 3, 2, TENON_FLOAT32, NULL);
+  const tenon_tensor* cell = result;
+  GIVES(0, tenon_full, shape, 3, 0, TENON_FLOAT32, NULL);
+  GIVES(2, tenon_grid_sample, cell, result, TENON_GRID_LINEAR, TENON_GRID_ZEROS, false);
+  GIVES(0, tenon_nonzero, cell);
+  GIVES(1, tenon_full, shape, 4, 1, TENON_FLOAT32, NULL);
+  GIVES(0, tenon_nms, result, cell, 0.5, NULL, -1);
+  const tenon_tensor* const operands[] = {half, two};
+  GIVES(1, tenon_einsum, ",->", operands, 2);
+  check(tenon_unique(cell, NULL, &result, NULL, NULL, NULL) == TENON_OK && resultIs(2), __LINE__);
   return 0;
 }

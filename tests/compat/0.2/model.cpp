@@ -28,7 +28,8 @@ int main() try {
                            .precision = onnx::Precision::Float16,
                            .memoryLimit = 1 << 20,
                            .warmUp = {{"n", {1, 4}}},
-                           .operators = {{{"com.example", "Scale"}, scale}}});
+                           .operators = {{{"com.example", "Scale"}, scale}},
+                           .seed = 1});
   const onnx::Summary& summary = model.summary();
   check(summary.producer == "maker" && summary.version == 7 && !summary.description.empty());
   check(summary.metadata.at("unit") == "metres");
@@ -37,6 +38,9 @@ int main() try {
   const Tensor y = zeros({2});
   const onnx::Tensors outputs = model.run(inputs, {.outputs = {"scaled"}, .into = {{"scaled", y}}});
   check(outputs.size() == 1 && outputs.at("scaled").sharesStorage(y) && y.toVector<int>() == std::vector{3, 6});
+  const onnx::Values values = model.runValues({.tensors = inputs, .sequences = {}}, {.outputs = {"scaled"}});
+  check(values.tensors.size() == 1 && values.sequences.empty());
+  check(!summary.inputs[0].isSequence && !summary.inputs[0].isOptional);
   try {
     static_cast<void>(model.run(inputs, {.isCancelled = [] { return true; }}));
     check(false);

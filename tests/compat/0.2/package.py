@@ -45,6 +45,7 @@ model = t.onnx.Model(
     skip_passes=["merge-repeats"],
     precision="tf32",
     memory_limit=1 << 20,
+    seed=1,
     warm_up={"n": (1, 4)},
     operators={("com.example", "Scale"): lambda x, factor, mode: x * factor},
 )
@@ -52,3 +53,11 @@ assert (model.producer, model.version, model.metadata) == ("maker", 7, {"unit": 
 y = t.zeros(2)
 model.run({"x": t.asarray([1.0, 2.0])}, outputs=["scaled"], out={"scaled": y}, cancel=threading.Event())
 assert y.tolist() == [3, 6]
+assert not model.inputs["x"].is_sequence and not model.inputs["x"].is_optional
+
+pair = t.asarray([0.0, 3.0])
+assert t.einsum("i,i", pair, pair).item() == 9 and t.nonzero(pair)[0].item() == 1
+assert t.unique(pair, axis=0)[3].shape == (2,)
+assert t.nms(t.asarray([[0, 0, 2, 2]] * 2), pair, iou_threshold=0.5, score_threshold=-1, max_count=2).item() == 1
+image, grid = t.reshape(pair, (1, 1, 2)), t.zeros((1, 1, 1))
+assert t.grid_sample(image, grid, mode="linear", padding="border", align_corners=True).item() == 1.5
