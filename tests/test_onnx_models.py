@@ -8,8 +8,8 @@ import pytest
 from onnx.helper import make_node as node
 from onnx_graphs import make_model
 from zoo import twins
-from zoo.agreement import Failure
-from zoo.catalog import FLOAT32, MODELS, SAME_SOUND
+from zoo.agreement import Criterion, Failure
+from zoo.catalog import FLOAT32, MODELS
 from zoo.compare import compare
 from zoo.folder import ModelFolder
 
@@ -64,10 +64,18 @@ def test_a_twin_keeps_small_weights_and_the_statistics_of_large_ones(tmp_path):
     compare(twin, FLOAT32, "cpu", threads=1)
 
 
-def test_runtimes_that_disagree_fail_the_comparison(tmp_path):
-    folder = save_model(tmp_path / "noise", [node("RandomNormalLike", ["x"], ["y"])], {})
+@pytest.mark.parametrize("shared_operator", [None, "Exp"])
+def test_runtimes_that_disagree_fail_the_comparison(shared_operator, tmp_path):
+    folder = save_model(tmp_path / "noise", [node("Exp", ["x"], ["e"]), node("RandomNormalLike", ["e"], ["y"])], {})
     with pytest.raises(Failure, match="output 0 of case 0, run 0: its error is"):
-        compare(folder, FLOAT32, "cpu", threads=1)
+        compare(folder, Criterion(1e-4, shared_operator), "cpu", threads=1)
+
+
+def test_a_shared_result_brings_its_rounding_errors_with_it(tmp_path):
+    nodes = [node("MatMul", ["x", "w"], ["angles"]), node("Sin", ["angles"], ["y"])]
+    weights = np.random.default_rng(1).normal(0, 1000, (100, 40)).astype("f4")
+    folder = save_model(tmp_path / "sines", nodes, {"w": weights})
+    compare(folder, Criterion(1e-5, "MatMul"), "cpu", threads=1)
 
 
 @pytest.mark.parametrize(
@@ -83,10 +91,3 @@ def test_runtimes_that_disagree_fail_the_comparison(tmp_path):
 def test_what_counts_as_a_miss(actual, expected, message):
     with pytest.raises(Failure, match=message):
         FLOAT32.require_output(np.array(actual), np.array(expected))
-
-
-def test_a_sound_may_differ_in_phase_but_not_in_pitch():
-    phase = 0.1 * np.arange(8000)
-    assert SAME_SOUND.require_output(np.cos(phase), np.sin(phase)) < 0.01
-    with pytest.raises(Failure):
-        SAME_SOUND.require_output(np.sin(1.2 * phase), np.sin(phase))

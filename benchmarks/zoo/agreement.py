@@ -1,12 +1,9 @@
 """How closely Tenon's outputs must agree with ONNX Runtime's."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-
-SPECTROGRAM_FRAME = 1024
 
 
 class Failure(Exception):
@@ -18,23 +15,13 @@ def largest_error(actual: Any, expected: Any) -> float:
     return float(np.max(np.abs(actual - expected) / (np.abs(expected) + np.sqrt(np.mean(expected**2)))))
 
 
-def spectrogram_error(actual: Any, expected: Any) -> float:
-    """The spectral convergence of two waveforms, which ignores their phase. Silence scores 1."""
-
-    def magnitudes(waveform: Any) -> Any:
-        frames = np.lib.stride_tricks.sliding_window_view(waveform.ravel(), SPECTROGRAM_FRAME)
-        return np.abs(np.fft.rfft(frames[:: SPECTROGRAM_FRAME // 4] * np.hanning(SPECTROGRAM_FRAME)))
-
-    wanted = magnitudes(expected)
-    return float(np.linalg.norm(magnitudes(actual) - wanted) / np.linalg.norm(wanted))
-
-
 @dataclasses.dataclass(frozen=True)
 class Criterion:
-    """Shapes, dtypes and integers must be equal, and the `measure` of floats within the tolerance."""
+    """Shapes, dtypes and integers must be equal, and the `largest_error` of floats within the tolerance."""
 
     tolerance: float
-    measure: Callable[[Any, Any], float] = largest_error
+    # An operator whose rounding errors decide the outputs. ONNX Runtime goes on from Tenon's result of its one node.
+    shared_operator: str | None = None
 
     def require(self, actual: list[Any], expected: list[Any], where: str) -> float:
         """Returns the largest error of any output."""
@@ -55,7 +42,7 @@ class Criterion:
             if wrong := np.count_nonzero(actual != expected):
                 raise Failure(f"{wrong} of its {expected.size} values differ")
             return 0.0
-        error = self.measure(actual.astype(np.float64), expected.astype(np.float64))
+        error = largest_error(actual.astype(np.float64), expected.astype(np.float64))
         if np.isnan(error) or error > self.tolerance:
             raise Failure(f"its error is {error:.1e}, and the tolerance {self.tolerance:.0e}")
         return error

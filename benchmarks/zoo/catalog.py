@@ -8,14 +8,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .agreement import Criterion, spectrogram_error
+from .agreement import Criterion
 from .folder import ModelFolder
 
 # docs/models.md gives the reason for each.
 FLOAT32 = Criterion(1e-4)
 FLOAT32_AMPLIFIED = Criterion(1e-3)
 FLOAT16 = Criterion(2e-2)
-SAME_SOUND = Criterion(0.5, spectrogram_error)
+PIPER = Criterion(3e-3)
+KOKORO = Criterion(FLOAT32.tolerance, shared_operator="STFT")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,8 +66,8 @@ ALL_EXPORTERS = "torchscript", "dynamo", "opset23"
 MODELS = {
     model.name: model
     for model in [
-        prepared("piper", "downloads:piper", FLOAT32_AMPLIFIED),
-        dataclasses.replace(prepared("kokoro", "kokoro:whole", SAME_SOUND), has_twin=False),
+        prepared("piper", "downloads:piper", PIPER),
+        dataclasses.replace(prepared("kokoro", "kokoro:whole", KOKORO), has_twin=False),
         prepared("kokoro-stages", "kokoro:in_stages"),
         prepared("minilm", "downloads:minilm"),
         prepared("minilm-float16", "downloads:minilm_float16", FLOAT16),

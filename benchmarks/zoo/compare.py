@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 
 from .agreement import Criterion, Failure
+from .cuts import add_output, replace_with_input
 from .folder import CASES, ModelFolder
 from .worker import CHECKED_RUNS
 
@@ -42,20 +44,42 @@ def run_worker(runtime: str, *arguments: object) -> Usage:
     return Usage(**json.loads(result.stdout))
 
 
+def outputs(results: Path, runtime: str, case: int, run: int = 0) -> list[Any]:
+    return list(np.load(results / f"{runtime}-{case}-{run}.npz").values())
+
+
+def run_with_shared_result(folder: ModelFolder, operator: str, device: str, threads: int, results: Path) -> None:
+    """Runs ONNX Runtime with Tenon's result of `operator` in place of its own."""
+    model = onnx.load(folder.model)
+    [value] = (node.output[0] for node in model.graph.node if node.op_type == operator)
+    cases = [folder.inputs(case) for case in CASES]
+    with tempfile.TemporaryDirectory() as scratch:
+        cut = ModelFolder(Path(scratch))
+        add_output(model.graph, value)
+        onnx.save(model, cut.model)
+        cut.save_inputs(cases)
+        run_worker("tenon", cut.path, device, threads, cut.path, "check")
+
+        shared = [outputs(cut.path, "tenon", case)[-1] for case in CASES]
+        model.graph.output.pop()
+        replace_with_input(model.graph, value, "shared", shared[0].ndim)
+        onnx.save(model, cut.model)
+        cut.save_inputs(inputs | {"shared": x} for inputs, x in zip(cases, shared, strict=True))
+        run_worker("onnxruntime", cut.path, "cpu", threads, results, "check")
+
+
 def compare(folder: ModelFolder, criterion: Criterion, device: str, threads: int, timed: bool = False) -> Comparison:
     """`device` is Tenon's. ONNX Runtime always runs on the CPU."""
-    with tempfile.TemporaryDirectory() as results:
-        ours, theirs = (
-            run_worker(runtime, folder.path, where, threads, results, "time" if timed else "check")
-            for runtime, where in [("tenon", device), ("onnxruntime", "cpu")]
-        )
-
-        def outputs(runtime: str, case: int, run: int) -> list[Any]:
-            return list(np.load(Path(results) / f"{runtime}-{case}-{run}.npz").values())
-
-        error = max(
-            criterion.require(outputs("tenon", case, run), outputs("onnxruntime", case, 0), f"case {case}, run {run}")
-            for case in CASES
-            for run in range(CHECKED_RUNS["tenon"])
-        )
-    return Comparison(error, ours, theirs)
+    with tempfile.TemporaryDirectory() as scratch:
+        results, mode = Path(scratch), "time" if timed else "check"
+        ours = run_worker("tenon", folder.path, device, threads, results, mode)
+        theirs = run_worker("onnxruntime", folder.path, "cpu", threads, results, mode)
+        if criterion.shared_operator:
+            run_with_shared_result(folder, criterion.shared_operator, device, threads, results)
+        errors = []
+        for case in CASES:
+            expected = outputs(results, "onnxruntime", case)
+            for run in range(CHECKED_RUNS["tenon"]):
+                actual = outputs(results, "tenon", case, run)
+                errors.append(criterion.require(actual, expected, f"case {case}, run {run}"))
+    return Comparison(max(errors), ours, theirs)

@@ -13,6 +13,7 @@ import onnxruntime
 from huggingface_hub import hf_hub_download
 
 from . import samples
+from .cuts import add_output, replace_with_input
 from .folder import CASES, ModelFolder
 
 KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
@@ -37,17 +38,14 @@ def in_stages(folder: ModelFolder) -> None:
     [sine] = (node for node in graph.node if node.name.endswith("l_sin_gen/Sin"))
     [stft] = (node for node in graph.node if node.op_type == "STFT")
     cuts = {rounding.input[0]: "durations", sine.input[0]: "phases", stft.output[0]: "spectrum"}
-    graph.output.extend(onnx.helper.make_tensor_value_info(value, onnx.TensorProto.FLOAT, None) for value in cuts)
+    for value in cuts:
+        add_output(graph, value)
 
     session = onnxruntime.InferenceSession(model.SerializeToString())
     cases = [folder.inputs(case) for case in CASES]
     for inputs in cases:
         inputs.update(zip(cuts.values(), session.run(list(cuts), inputs), strict=True))
-    for node in graph.node:
-        node.input[:] = [cuts.get(value, value) for value in node.input]
-    for name in cuts.values():
-        graph.input.append(
-            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None] * cases[0][name].ndim)
-        )
+    for value, name in cuts.items():
+        replace_with_input(graph, value, name, cases[0][name].ndim)
     onnx.save(model, folder.model)
     folder.save_inputs(cases)
