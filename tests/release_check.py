@@ -91,7 +91,8 @@ def test_the_wheel_runs_on_its_own_libraries(tmp_path):
 
 
 def test_onnx_models_match_their_peers():
-    succeed(ROOT / ".cache/peers/bin/pytest", ROOT / "tests/onnx_peers.py", PYTHONPATH=ROOT / "benchmarks")
+    files = (ROOT / f"tests/onnx_{name}.py" for name in ("peers", "modules", "newest"))
+    succeed(ROOT / ".cache/peers/bin/pytest", *files, PYTHONPATH=ROOT / "benchmarks")
 
 
 def test_many_random_graphs():

@@ -239,23 +239,23 @@ def test_an_error_while_running_names_the_node():
 
 
 def test_one_error_lists_all_that_is_unsupported(tmp_path):
-    nested = branch(node("Det", ["x"], ["d"], "inner"))
+    nested = branch(node("StringSplit", ["x"], ["d"], "inner"))
     nodes = [
-        node("Einsum", ["x"], ["a"], "first", equation="ij->ji"),
+        node("Conv", ["x"], ["a"], domain="com.microsoft.nchwc"),
         node("Relu", ["a"], ["b"], "second", slope=2.0),
         node("Pad", ["b", "x"], ["c"], "third", mode="mirror"),
         node("Gelu", ["c"], ["e"], "fourth"),
         node("Fused", ["e"], ["f"], "fifth", domain="com.example"),
-        node("Dropout", ["f", "half", "yes"], ["g"], "sixth"),
+        node("Adam", ["f", "half"], ["g"], domain="ai.onnx.preview.training"),
         node("If", ["yes"], ["y"], then_branch=nested, else_branch=branch(node("Abs", ["g"], ["h"]))),
     ]
     model = make_model(nodes, {"x": X}, ["y"], {"half": 0.5, "yes": True}, opset=19)
     with pytest.raises(NotImplementedError) as error:
         load(model)
     lines = str(error.value).splitlines()[1:]
-    words = ["first", "slope", "mirror", "from opset 20", "com.example.Fused", "train", "inner"]
+    words = ["ORT_ENABLE_EXTENDED", "slope", "mirror", "from opset 20", "com.example.Fused", "train", "inner"]
     assert all(word in line for word, line in zip(words, lines, strict=True))
-    assert [line.count("in opset 19") for line in lines] == [1, 1, 1, 1, 0, 1, 1]  # The fifth's domain has its own.
+    assert [line.count("in opset 19") for line in lines] == [0, 1, 1, 1, 0, 0, 1]  # Each domain has its own.
     onnx.save(model, tmp_path / "m.ONNX", "protobuf")
     assert "Tenon cannot run it:\n" + "\n".join(lines) in succeed("cli/tenon", "show", tmp_path / "m.ONNX")
 

@@ -17,8 +17,6 @@ FOLDER = Path(os.environ.get("TENON_NODE_TESTS") or Path(onnx.__file__).parent /
 REFUSED = set(re.findall(r"^test_\w+", Path(__file__).with_name("onnx_refused.txt").read_text(), re.MULTILINE))
 # These align the corners of the length before it is rounded down. PyTorch and ONNX Runtime use the rounded one.
 DISPUTED = {f"test_resize_downsample_scales_{mode}_align_corners" for mode in ("linear", "cubic")}
-# In onnx 1.21 these wrap around where the standard says to saturate. Later releases have mended them.
-ERRATA = {f"test_qlinearmatmul_{rank}D_int8_float{bits}" for rank in (2, 3) for bits in (16, 32)}
 RANDOM = re.compile(r"test_(bernoulli.*|training_dropout(_default)?(_mask)?)")
 DRAWS = 400
 
@@ -35,9 +33,21 @@ def values(folder, side, ports):
         yield convert(kind.FromString((folder / f"{side}_{index}.pb").read_bytes()))
 
 
-def saturated(inputs):
-    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (x.astype("f8") for x in inputs.values())
+def saturated(*inputs):
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (x.astype("f8") for x in inputs)
     return np.clip(np.rint((a - a_zero) @ (b - b_zero) * a_scale * b_scale / scale) + zero, -128, 127).astype("i1")
+
+
+def unpooled(x, indices, shape):
+    y = np.zeros(shape, x.dtype)
+    y.flat[indices.ravel()] = x.ravel()
+    return y
+
+
+# onnx 1.21 stores wrong values for these, which ONNX Runtime does not give, and which onnx 1.24 has corrected. The
+# products wrap around instead of saturating, and the indices count through another shape than the output's.
+ERRATA = {f"test_qlinearmatmul_{rank}D_int8_float{bits}": saturated for rank in (2, 3) for bits in (16, 32)}
+ERRATA["test_maxunpool_export_with_output_shape"] = unpooled
 
 
 def require_layout(actual, expected):
@@ -82,7 +92,7 @@ def check(test, device):
         for _ in range(RUNS):
             outputs = model.run(inputs)
             for name, expected in zip(model.outputs, values(data, "output", model.outputs), strict=True):
-                expected = saturated(inputs) if test.name in ERRATA else expected
+                expected = ERRATA[test.name](*inputs.values()) if test.name in ERRATA else expected
                 (require_layout if is_random else require_same)(outputs[name], expected)
         if is_random:
             require_distribution(test.name, inputs, partial(model.run, inputs, outputs=list(model.outputs)[:1]))

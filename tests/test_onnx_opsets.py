@@ -112,12 +112,14 @@ def example_of(attribute):
         return attribute.default_value
     kind = AttributeProto.AttributeType.Name(int(attribute.type))
     value = {"INT": 1, "FLOAT": 1.0, "INTS": [1, 1], "FLOATS": [1.0], "STRINGS": ["Tanh"] * 3}.get(kind)
+    value = {"direction": "LEFT", "equation": "i"}.get(attribute.name, value)
     return value and helper.make_attribute(attribute.name, value)
 
 
 def test_every_version_of_every_operator_loads_with_all_its_attributes():
     table = re.search(r"\| Family \| Operators \|\n.*?\n(.*?)\n\n", (ROOT / "docs/onnx.md").read_text(), re.DOTALL)[1]
-    names = {name for row in table.splitlines() for name in row.split("|")[2].split()} - {"Constant", "If"}
+    names = {name for row in table.splitlines() for name in row.split("|")[2].split()}
+    names = {name for name in names if onnx.defs.has(name)} - {"Constant", "If", "Loop", "Scan", "SequenceMap"}
     refused, tried = {}, set()
     for name, opset in itertools.product(names, range(7, onnx.defs.onnx_opset_version() + 1)):
         if not onnx.defs.has(name, opset):

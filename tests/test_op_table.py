@@ -35,7 +35,7 @@ def test_python_functions_that_are_bound_by_hand_take_the_listed_keywords():
     for op in (op for family in FAMILIES for op in family.ops if "python" in op.by_hand and op.name != "splitSizes"):
         function = getattr(tenon, op.snake_name, None) or getattr(tenon.Generator, op.snake_name)
         signature = (function.__init__ if isinstance(function, type) else function).__doc__.splitlines()[0]
-        assert {each.name for each in op.parameters} <= set(re.findall(r"(\w+):", signature)), signature
+        assert {each.name for each in op.parameters} <= set(re.findall(r"(\w+)[:)]", signature)), signature
 
 
 @pytest.mark.parametrize("op", [op for family in FAMILIES for op in family.ops if op.libm], ids=lambda op: op.name)

@@ -63,16 +63,25 @@ Kernel loadGatherND(NodeInfo& node) {
   };
 }
 
-enum class ScatterReduction { None, Add, Multiply, Maximum, Minimum };
+enum class ScatterReduction { None, Add, Multiply, Maximum, Minimum, Mean };
 
 ScatterReduction reductionOf(NodeInfo& node) {
-  return node.choice<ScatterReduction>("reduction", {"none", "add", "mul", "max", "min"});
+  return node.choice<ScatterReduction>("reduction", {"none", "add", "mul", "max", "min", "mean"});
 }
 
 /// In place. `indices` and `updates` have one shape.
 void scatterInto(Tensor table, Tensor indices, Tensor updates, int axis, ScatterReduction reduction) {
   if (reduction == ScatterReduction::Add && table.dtype() != DType::Bool)
     return static_cast<void>(scatterAdd(table, indices, updates, axis, table));
+  if (reduction == ScatterReduction::Mean) {  // The old value counts too.
+    const DType wide = isFloat(table.dtype())           ? DType::Float64
+                       : table.dtype() == DType::UInt64 ? DType::UInt64
+                                                        : DType::Int64;
+    const TensorOptions options{wide, table.device()};
+    const Tensor totals = scatterAdd(table.to(wide), indices, updates, axis);
+    const Tensor counts = scatterAdd(ones(table.shape(), options), indices, ones({}, options), axis);
+    return table.copyCast(isFloat(wide) ? totals / counts : floorDivide(totals, counts));
+  }
   if (reduction != ScatterReduction::None) {
     // With equal indices side by side, a scan by doubling leaves their whole result in the last, which is the one that
     // wins.

@@ -38,11 +38,17 @@ Kernel loadPad(NodeInfo& node) {
     for (int i = 0; i < axes.size(); ++i) {
       const int axis = axisOf(axes[i], x.rank());
       const auto [before, after] = PadWidth{pads[i], pads[i + axes.size()]};
-      if (std::min(before, after) < -x.size(axis) || std::max(before, after) > INT32_MAX)
+      const std::int64_t extent = x.size(axis);
+      if (std::min(before, after) < -std::max<std::int64_t>(extent, INT32_MAX) || std::max(before, after) > INT32_MAX ||
+          before + extent + after < 0) {
         fail<ValueError>("the pads {} are out of range for {}", pads, x.shape());
+      }
+      // Negative ones crop, even into the padding of the other end.
       x = x.slice(axis, {std::max<std::int64_t>(-before, 0),
-                         x.size(axis) + std::min<std::int64_t>(after, 0)});  // Negative ones crop.
-      widths[axis] = {std::max<std::int64_t>(before, 0), std::max<std::int64_t>(after, 0)};
+                         std::max<std::int64_t>(extent + std::min<std::int64_t>(after, 0), 0)});
+      const std::int64_t added = before + extent + after - x.size(axis);
+      const std::int64_t leading = std::clamp<std::int64_t>(before, 0, added);
+      widths[axis] = {leading, added - leading};
     }
     return padded(x, widths, filling,
                   filling != Filling::Constant ? Tensor()

@@ -91,7 +91,6 @@ Kernel loadGlobalLpPool(NodeInfo& node) {
   return lpNormBy(node, [](const Tensor& x) { return sum(x, {axesBetween(2, x.rank()), true}); });
 }
 
-/// The indices count through the shape that the attributes give. A larger `output_shape` pads that at its ends.
 Kernel loadMaxUnpool(NodeInfo& node) {
   return [attributes = windowOf(node)](Call& in) {
     const Tensor& x = in[0];
@@ -101,15 +100,9 @@ Kernel loadMaxUnpool(NodeInfo& node) {
     for (int axis = 0; axis < windows.kernel.size(); ++axis)
       shape[axis + 2] = (shape[axis + 2] - 1) * windows.strides[axis] + windows.span(axis) - windows.before[axis] -
                         windows.after[axis];
-    const Shape wanted = in.has(2) ? dimsOf(in.values(2)) : shape;
-    if (!std::ranges::equal(wanted, shape, std::greater_equal()))
-      fail<ShapeError>("output_shape is {}, which does not hold {}", wanted, shape);
-    const Tensor y = zeros(shape, like(x));
-    const Tensor cells = y.view({y.size()});
-    scatter(cells, withoutWrapping(in[1]).reshape({x.size()}), x.reshape({x.size()}), 0, Tensor(cells));
-    std::vector<PadWidth> widths(x.rank());
-    for (int axis = 0; axis < x.rank(); ++axis) widths[axis].after = wanted[axis] - shape[axis];
-    return wanted == shape ? y : pad(y, widths);
+    const Tensor y = zeros(in.has(2) ? dimsOf(in.values(2)) : shape, like(x));
+    Tensor cells = y.view({y.size()});
+    return scatter(cells, withoutWrapping(in[1]).reshape({x.size()}), x.reshape({x.size()}), 0, cells).view(y.shape());
   };
 }
 

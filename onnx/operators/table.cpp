@@ -7,14 +7,39 @@ namespace tenon::onnx {
 const Operators& operators() {
   static const Operators& all = *[] {
     auto* const table = new Operators;
-    for (const auto family : {activationOperators,       attentionOperators,   bitsOperators,      castOperators,
-                              contribAttentionOperators, contribNormOperators, controlOperators,   convOperators,
-                              elementwiseOperators,      fourierOperators,     gridOperators,      indexOperators,
-                              linearAttentionOperators,  loopOperators,        lossOperators,      makingOperators,
-                              matmulOperators,           normOperators,        padOperators,       poolOperators,
-                              quantizeOperators,         randomOperators,      rearrangeOperators, recurrentOperators,
-                              reduceOperators,           regionOperators,      resizeOperators,    searchOperators,
-                              sequenceOperators,         shapeOperators,       signalOperators}) {
+    for (const auto family : {activationOperators,
+                              attentionOperators,
+                              bitsOperators,
+                              castOperators,
+                              contribAttentionOperators,
+                              contribGroupQueryOperators,
+                              contribNormOperators,
+                              controlOperators,
+                              convOperators,
+                              elementwiseOperators,
+                              fourierOperators,
+                              gridOperators,
+                              indexOperators,
+                              linearAttentionOperators,
+                              loopOperators,
+                              lossOperators,
+                              makingOperators,
+                              matmulOperators,
+                              normOperators,
+                              padOperators,
+                              poolOperators,
+                              quantizeOperators,
+                              randomOperators,
+                              rearrangeOperators,
+                              recurrentOperators,
+                              reduceOperators,
+                              regionOperators,
+                              resizeOperators,
+                              scanOperators,
+                              searchOperators,
+                              sequenceOperators,
+                              shapeOperators,
+                              signalOperators}) {
       table->merge(family());
     }
     return table;

@@ -43,6 +43,12 @@ struct AttentionOptions {
   std::optional<Tensor> sinks{};  ///< For each head, a score that takes a share of the weights and has no value.
 };
 
+/// In ONNX Runtime's domain, a scale of 0 stands for the default.
+[[nodiscard]] inline std::optional<double> contribScaleOf(NodeInfo& node) {
+  const double scale = node.number("scale", 0);
+  return scale != 0 ? std::optional(scale) : std::nullopt;
+}
+
 /// In float32 or wider. A plan drops the steps for what goes unused.
 struct Attended {
   Tensor output;
