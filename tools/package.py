@@ -27,6 +27,7 @@ GPU_TESTS = [
     "test_compile.py",
     "test_cuda_*.py",
     "test_edges.py",
+    "test_einsum.py",
     "test_random_graphs.py",
 ]
 
