@@ -19,6 +19,7 @@ VENDORED = "tenon-runtime"  # A folder of its own, so that its libraries shadow 
 EXTENSION = Path("bindings/python/tenon/_core.abi3.so")
 PLATFORM = "manylinux_2_28_x86_64"  # The sysroot of environment.yml.
 MOST_BUNDLE_BYTES = 60_000_000
+CACHED_BYTECODE = shutil.ignore_patterns("__pycache__")
 GPU_TESTS = [
     "cuda/exchange.py",
     "conftest.py",
@@ -129,7 +130,7 @@ def wheel() -> None:
 def place_twins(tree: Path) -> None:
     """The seeded twins of the models that `./dev models` has made, and the code that runs them."""
     benchmarks = ROOT / "benchmarks"
-    shutil.copytree(benchmarks / "zoo", tree / "benchmarks" / "zoo", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(benchmarks / "zoo", tree / "benchmarks" / "zoo", ignore=CACHED_BYTECODE)
     command = [sys.executable, "-m", "zoo.twins", str(ROOT / ".cache" / "models"), str(tree / "twins.tar.xz")]
     subprocess.run(command, check=True, cwd=benchmarks)
 
@@ -157,6 +158,7 @@ def bundle() -> None:
         shutil.copytree(next(ENVIRONMENT.glob("lib/python3*/site-packages/onnx/backend/test/data/node")), tree / "node")
         for script in (ROOT / "benchmarks").glob("*.py"):
             shutil.copy(script, tree / "benchmarks")
+        shutil.copytree(ROOT / "benchmarks" / "sweep", tree / "benchmarks" / "sweep", ignore=CACHED_BYTECODE)
         place_twins(tree)
         shutil.copy(ROOT / "tools" / "bundle_run", tree / "run")
         shutil.copy(ROOT / "examples" / "vad" / "speech.flac", tree / "examples")
