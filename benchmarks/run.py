@@ -12,6 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import changing_shapes
+import cpu_rows
 import numpy as np
 import onnx_cases
 import peer
@@ -19,7 +20,9 @@ import report
 import torch
 from cases import ROWS, THREADS, Case, M
 
-ALL_ROWS = [*ROWS, *changing_shapes.ROWS]
+# These rows print a table of their own.
+LINE_ROWS = {**changing_shapes.ROWS, **cpu_rows.ROWS}
+ALL_ROWS = [*ROWS, *LINE_ROWS]
 
 
 class Tenon:
@@ -118,7 +121,7 @@ def main() -> None:
     path = options.results or options.bench.with_name("results.json")
     results = report.load(path)
     machine = describe_machine()
-    shape_lines: list[str] = []
+    lines: list[str] = []
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -138,10 +141,10 @@ def main() -> None:
             return report.Result(case.name, median(ours), median(theirs), case.limit, median(bounds), machine)
 
         for row in options.rows:
-            if row in changing_shapes.ROWS:
-                for line in changing_shapes.ROWS[row](changing_shapes.Server(folder, tenon.environment)):
+            if row in LINE_ROWS:
+                for line in LINE_ROWS[row](changing_shapes.Server(folder, tenon.environment)):
                     print(line, file=sys.stderr, flush=True)
-                    shape_lines.append(line)
+                    lines.append(line)
                 continue
             if row == "X1" and not onnx_cases.silero():
                 print("X1: skipped, since TENON_TEST_DATA is not set", file=sys.stderr)
@@ -157,8 +160,8 @@ def main() -> None:
                 report.save(path, results)
         tenon.process.communicate()
     print(report.table(results))
-    if shape_lines:
-        print("", changing_shapes.HEADING, *shape_lines, "", machine, sep="\n")
+    if lines:
+        print("", changing_shapes.HEADING, *lines, "", machine, sep="\n")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,16 @@ def in_onnxruntime(path: str, _device: str, threads: int) -> Run:
     return lambda inputs: session.run(None, inputs)
 
 
-RUNTIMES: dict[str, Callable[..., Run]] = {"tenon": in_tenon, "onnxruntime": in_onnxruntime}
+def in_openvino(path: str, _device: str, threads: int) -> Run:
+    """Held to float32, since by default it multiplies in bfloat16 where the CPU can."""
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # Without it, no usage data is sent.
+    openvino = importlib.import_module("openvino")
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    return lambda inputs: list(request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple())
+
+
+RUNTIMES: dict[str, Callable[..., Run]] = {"tenon": in_tenon, "onnxruntime": in_onnxruntime, "openvino": in_openvino}
 
 
 def peak_megabytes() -> float:

@@ -3,9 +3,13 @@
 import pytest
 from cases import ROWS, Case
 from conftest import ROOT
+from cpu_models import Result as ModelResult
+from cpu_models import sides_of, summary
 from publish import GENERATED, table
 from report import Result
 from targets import verdicts
+from turns import ONNXRUNTIME, TENON, TENON_BFLOAT16, Timing
+from zoo.catalog import MODELS, TIMED_MODELS
 
 
 def results():
@@ -47,3 +51,26 @@ def test_a_case_has_the_same_name_on_a_host_with_more_cores():
 
 def test_the_page_has_a_place_for_the_table():
     assert "| M1 |" in GENERATED.search((ROOT / "docs" / "performance.md").read_text())[0]
+
+
+def test_models_are_summed_up_over_the_sides_that_ran():
+    def result(model, seconds):
+        return ModelResult(model, 1, {side.name: Timing(each, 0, 0, 0, 0, "") for side, each in seconds.items()})
+
+    measured = [
+        result("small", {TENON: 2, ONNXRUNTIME: 1}),
+        result("large", {TENON: 3, ONNXRUNTIME: 24, TENON_BFLOAT16: 1}),
+    ]
+    assert list(summary(measured)) == [
+        "C1, 1 thread: 2.00× ONNX Runtime; least 0.50×, small",
+        "C2, 1 thread: 3.00× Tenon in float32; least 3.00×, large",
+    ]
+
+
+def test_bfloat16_alone_runs_three_models_and_no_peer():
+    sides = {name: each for name in TIMED_MODELS if (each := sides_of(name, ["C2"], [ONNXRUNTIME]))}
+    assert sides == {name: [TENON, TENON_BFLOAT16] for name in ("resnet-50", "bert-base", "whisper-tiny-encoder")}
+
+
+def test_the_seeded_models_are_not_among_the_real_ones():
+    assert not {model.name for model in TIMED_MODELS.values()} & set(MODELS)

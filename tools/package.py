@@ -128,7 +128,7 @@ def wheel() -> None:
 
 
 def place_twins(tree: Path) -> None:
-    """The seeded twins of the models that `./dev models` has made, and the code that runs them."""
+    """The seeded twins of the models that `./dev models` and `./dev bench` have made, and the code that runs them."""
     benchmarks = ROOT / "benchmarks"
     shutil.copytree(benchmarks / "zoo", tree / "benchmarks" / "zoo", ignore=CACHED_BYTECODE)
     command = [sys.executable, "-m", "zoo.twins", str(ROOT / ".cache" / "models"), str(tree / "twins.tar.xz")]

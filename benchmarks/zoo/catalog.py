@@ -22,7 +22,7 @@ KOKORO = Criterion(FLOAT32.tolerance, shared_operator="STFT")
 @dataclasses.dataclass(frozen=True)
 class Model:
     name: str
-    make: Callable[[ModelFolder], None]
+    make: Callable[[ModelFolder], object]
     criterion: Criterion
     has_twin: bool = True
 
@@ -42,7 +42,7 @@ def resolve(function: str) -> Any:
     return pkgutil.resolve_name(f"zoo.{function}")
 
 
-def prepared(name: str, function: str, criterion: Criterion = FLOAT32, **options: bool) -> Model:
+def prepared(name: str, function: str, criterion: Criterion = FLOAT32, **options: bool | str) -> Model:
     def make(folder: ModelFolder) -> None:
         resolve(function)(folder, **options)
 
@@ -90,4 +90,18 @@ MODELS = {
         *exported("detectors:ssdlite"),
         *exported("detectors:maskrcnn", ("torchscript",)),
     ]
+}
+
+# Rows C1 and C2 time these. Their weights are seeded, so they are not among the real models.
+CLASSIFIERS = {
+    "mobilenet-v2": "mobilenet_v2",
+    "mobilenet-v3": "mobilenet_v3_large",
+    "efficientnet-b0": "efficientnet_b0",
+    "resnet-50": "resnet50",
+    "convnext-t": "convnext_tiny",
+}
+TIMED_MODELS = {
+    **{name: prepared(f"seeded-{name}", "timed:classifier", architecture=each) for name, each in CLASSIFIERS.items()},
+    "bert-base": prepared("seeded-bert-base", "timed:bert_base"),
+    "whisper-tiny-encoder": prepared("seeded-whisper-tiny-encoder", "timed:whisper_tiny_encoder"),
 }

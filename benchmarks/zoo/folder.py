@@ -1,4 +1,4 @@
-"""A model on disk: its file, and two sets of inputs whose shapes differ."""
+"""A model on disk: its file, and two sets of inputs, whose shapes differ if the model allows."""
 
 import dataclasses
 from collections.abc import Iterable

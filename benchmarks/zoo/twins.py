@@ -16,7 +16,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from .catalog import MODELS
+from .catalog import MODELS, TIMED_MODELS
 from .folder import CASES, Arrays, ModelFolder
 from .seeded import MAX_KEPT_ELEMENTS, SeededWeights, statistics_axes
 
@@ -85,7 +85,8 @@ def hollow_files(folder: ModelFolder) -> Iterator[tuple[str, Any]]:
 
 def pack(cache: Path, archive: Path) -> list[str]:
     """Returns the names of the models. Exports of one network lie side by side, where xz finds what they share."""
-    names = [name for name, model in MODELS.items() if model.has_twin and (cache / name).exists()]
+    models = *MODELS.values(), *TIMED_MODELS.values()
+    names = [model.name for model in models if model.has_twin and (cache / model.name).exists()]
     with tarfile.open(archive, "w:xz") as tar:
         for name in names:
             for file, message in hollow_files(ModelFolder(cache / name)):
