@@ -12,17 +12,17 @@ import onnx
 import pytest
 from conftest import ROOT
 from onnx_support import load
-from random_graphs import peers
+from random_graphs import containers, control_flow, peers
 from random_graphs.builder import Builder
 from random_graphs.case import Case, walk
 from random_graphs.generate import generate
 from random_graphs.judge import Verdict, judge
 from random_graphs.shrink import shrink
-from random_graphs.table import OPERATORS
+from random_graphs.table import OPERATORS, is_contrib, name_of
+from random_graphs.trace import Tracer
 from random_graphs.values import F16, F32
 
-QUICK_COUNT = 200
-QUICK_GPU_COUNT = 120  # Enough to feature every operator. Compiling each fused kernel takes longer than all the rest.
+QUICK_COUNT = len(OPERATORS)  # Enough to feature every operator.
 COUNT = int(os.environ.get("TENON_RANDOM_GRAPHS", 0))
 FIRST_SEED = int(os.environ.get("TENON_RANDOM_SEED", 0))
 MAX_UNJUDGED_SHARE = 0.03
@@ -30,6 +30,7 @@ MAX_FAILURES = 5
 DOCS = ROOT / "docs" / "onnx.md"
 PASSES = ["fold-constants", "merge-repeats", "dead-nodes", "batch-norms", "gelus", "norms", "pack-weights"]
 PASSES += ["epilogues", "elementwise"]
+RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 
 def tenon_on(device, **options):
@@ -37,13 +38,16 @@ def tenon_on(device, **options):
 
 
 def test_random_graphs(device, tmp_path):
-    require_all_right(tenon_on(device), COUNT or (QUICK_GPU_COUNT if device == "cuda" else QUICK_COUNT), tmp_path)
+    require_all_right(tenon_on(device), range(COUNT or QUICK_COUNT), tmp_path)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 @pytest.mark.parametrize("skipped", [*([name] for name in PASSES), PASSES], ids=[*PASSES, "all"])
 def test_random_graphs_without_a_pass(skipped, device, tmp_path):
-    require_all_right(tenon_on(device, skip_passes=skipped), COUNT // 5 or QUICK_GPU_COUNT, tmp_path)
+    """Each pass gets half of the graphs, and all of them together get every graph."""
+    seeds = range(COUNT * 2 // 5 or QUICK_COUNT)
+    seeds = seeds if skipped == PASSES else seeds[PASSES.index(skipped[0]) % 2 :: 2]
+    require_all_right(tenon_on(device, skip_passes=skipped), seeds, tmp_path)
 
 
 def test_those_are_all_the_passes():
@@ -52,9 +56,9 @@ def test_those_are_all_the_passes():
     assert re.findall(r"^\| `([a-z-]+)` \| `\w+` \|", DOCS.read_text(), re.M) == PASSES
 
 
-def require_all_right(runtime, count, tmp_path):
+def require_all_right(runtime, seeds, tmp_path):
     reports, runs, unjudged = [], 0, 0
-    for seed in range(FIRST_SEED, FIRST_SEED + count):
+    for seed in (FIRST_SEED + offset for offset in seeds):
         (tmp_path / "seed").write_text(f"{seed}\n")  # All that a crash leaves.
         case = generate(seed)
         verdict = judge(case, runtime)
@@ -76,20 +80,29 @@ def quick_cases():
 
 
 def operators_in(nodes):
-    return [node.op_type for node in walk(nodes)]
+    return [name_of(node) for node in walk(nodes)]
 
 
 def test_every_documented_operator_has_a_recipe_and_reaches_an_output(quick_cases):
     table = re.search(r"^\| Family \| Operators \|\n.*\n((?:\|.*\n)+)", DOCS.read_text(), re.M)
     documented = {op for row in table[1].splitlines() for op in row.split("|")[2].split()}
-    assert documented == set(OPERATORS)
-    assert documented == {op for case in quick_cases for op in operators_in(case.pruned().nodes)}
+    assert set(filter(onnx.defs.has, documented)) - RANDOM == {op for op in OPERATORS if not is_contrib(op)}
+    assert set(OPERATORS) == {op for case in quick_cases for op in operators_in(case.pruned().nodes)}
 
 
 def test_the_quick_seeds_span_the_opsets_dtypes_and_odd_extents(quick_cases):
     inputs = [x for case in quick_cases for run in case.runs for x in run.values()]
-    assert {case.opset for case in quick_cases} >= set(range(7, 24))
-    assert {x.dtype.name for x in inputs} == {"float16", "float32", "float64", "int32", "int64", "bool"}
+    assert {case.opset for case in quick_cases} >= set(range(7, 27))
+    assert {x.dtype.name for x in inputs} >= {
+        "float16",
+        "float32",
+        "float64",
+        "int32",
+        "int64",
+        "bool",
+        "int8",
+        "uint8",
+    }
     assert {extent for x in inputs for extent in x.shape} >= {0, 1, 33}
 
 
@@ -98,6 +111,23 @@ def test_a_case_is_a_function_of_its_seed(quick_cases):
         again = generate(case.seed)
         assert again.model() == case.model()
         np.testing.assert_equal(again.runs, case.runs)
+
+
+def traced(case):
+    def run(inputs):
+        values = Tracer(case).trace(inputs)
+        return {name: values[name] for name in case.outputs}
+
+    return lambda model: run
+
+
+def test_a_trace_follows_subgraphs_and_containers_as_onnx_runtime_does(quick_cases):
+    interpreted, compared = {*containers.OPERATORS, *control_flow.OPERATORS}, set()
+    for case in (case.pruned() for case in quick_cases):
+        if (ops := interpreted & set(operators_in(case.nodes))) and peers.onnx_runtime(case.model())(case.runs[0]):
+            assert not judge(replace(case, runs=case.runs[:1]), traced(case)).failure
+            compared |= ops
+    assert compared >= {"If", "Loop", "Scan", "SequenceInsert", "ConcatFromSequence", "OptionalGetElement"}
 
 
 # Planted faults. ONNX Runtime plays the runtime under test, so that these hold whatever Tenon does.

@@ -1,14 +1,19 @@
 """Writes the files that the fuzzers start from, in a folder for each under the one that is named."""
 
 import sys
+from itertools import islice
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import onnx
-from onnx_graphs import encoder, mixed_model
+from onnx_graphs import encoder, make_model, mixed_model
+from random_graphs.generate import generate_alone
+from random_graphs.table import MICROSOFT, OPERATORS
 from safetensors.numpy import save_file
 
+MAX_MODEL_BYTES = 2048
+FORMS_PER_OPERATOR = 4
 MATRIX = np.arange(6).reshape(2, 3)
 ARRAYS = {
     "plain": MATRIX.astype("f4"),
@@ -38,8 +43,55 @@ def safetensors(folder):
     save_file(small_floats, folder / "described", metadata={"format": "pt"})
 
 
+def recipes(folder):
+    """A few small forms of each operator of the random graphs."""
+
+    def with_defaults(case):
+        model = case.model()
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(x, name) for name, x in case.runs[0].items())
+        return model
+
+    for op in OPERATORS:
+        forms = (with_defaults(generate_alone(op, seed)) for seed in range(100))
+        small = (model for model in forms if model.ByteSize() < MAX_MODEL_BYTES)
+        for i, model in enumerate(islice(small, FORMS_PER_OPERATOR)):
+            onnx.save(model, folder / f"{op}_{i}")
+
+
+def transformer_layers(folder):
+    """The operators of `com.microsoft` that have no recipe, with most of their optional inputs."""
+
+    def ones(*shape):
+        return np.ones(shape, "f4")
+
+    def ints(numbers):
+        return np.array(numbers, "i4")
+
+    x, past, ids, bias = ones(1, 2, 4), ones(1, 2, 1, 2), ints([[1, 0]]), ones(1, 1, 2, 3)
+    wide, cache, angles = ones(1, 1, 16), ones(1, 1, 2, 16), ones(2, 8)
+    layers = {
+        "Attention": ([x, ones(4, 12), ones(12), ints([3]), np.stack([past, past])], 2, {"num_heads": 2}),
+        "MultiHeadAttention": ([x, x, x, ones(12), ints([[1, 0, 1]]), bias, past, past], 3, {"num_heads": 2}),
+        "GroupQueryAttention": (
+            [ones(1, 1, 32), wide, wide, cache, cache, ints([1]), ints(2), angles, angles],
+            3,
+            {"num_heads": 2, "kv_num_heads": 1, "do_rotary": 1, "local_window_size": 2, "softcap": 2.0},
+        ),
+        "RotaryEmbedding": ([x, np.array([[0, 1]]), ones(2, 1), ones(2, 1)], 1, {"interleaved": 1}),
+        "EmbedLayerNormalization": ([ids, ids, *[ones(2, 4)] * 3, ones(4), ones(4), ids, ids], 3, {}),
+    }
+    for op, (arrays, count, attributes) in layers.items():
+        inputs, outputs = {f"x{i}": x for i, x in enumerate(arrays)}, [f"y{i}" for i in range(count)]
+        node = onnx.helper.make_node(op, inputs, outputs, domain=MICROSOFT, **attributes)
+        model = make_model([node], inputs, outputs, inputs)
+        model.opset_import.append(onnx.helper.make_opsetid(MICROSOFT, 1))
+        onnx.save(model, folder / f"{MICROSOFT}.{op}")
+
+
 def models(folder):
     """Besides its own, each small node test of the onnx package, with its inputs as their defaults."""
+    recipes(folder)
+    transformer_layers(folder)
     model, inputs = mixed_model()
     model.graph.initializer.append(onnx.numpy_helper.from_array(inputs["x"], "x"))
     onnx.save(model, folder / "mixed")
@@ -57,7 +109,7 @@ def models(folder):
         for i, port in enumerate(model.graph.input):
             model.graph.initializer.append(onnx.load_tensor(test / f"test_data_set_0/input_{i}.pb"))
             model.graph.initializer[-1].name = port.name
-        if model.ByteSize() < 2048:
+        if model.ByteSize() < MAX_MODEL_BYTES:
             onnx.save(model, folder / test.name)
 
 

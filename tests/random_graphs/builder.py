@@ -5,11 +5,27 @@ from functools import partial
 from random import Random
 
 import numpy as np
-from onnx import helper, numpy_helper, shape_inference
+from onnx import helper
 
 from . import table
+from .inference import infer_outputs
 from .integers import integers
-from .values import F16, F32, F64, FLOATS, I32, I64, ONE, SCENARIOS, Extent, Value, exact_numbers, in_scenario, is_fixed
+from .values import (
+    DYNAMIC,
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    I32,
+    I64,
+    ONE,
+    SCENARIOS,
+    Extent,
+    Value,
+    exact_numbers,
+    in_scenario,
+    is_fixed,
+)
 
 MAX_SIZE = 3000
 MAX_RANK = 5
@@ -29,7 +45,8 @@ class Builder(Random):
         self.values, self.constants, self.nodes = {}, {}, []
         self.inputs = {}  # For each, `draw(generator, scenario)`.
         self.pool = []  # The values in scope that a recipe may be handed.
-        self.depth = 0  # Of branches.
+        self.leaves = []  # Values that may be outputs of the graph, and that no other recipe may be handed.
+        self.depth = 0  # Of subgraphs.
         self.main_dtype = self.choices([F32, F16, F64, I64, I32], [14, 3, 1, 1, 1])[0]
         self.symbols = [self._symbol(least) for least in (0, 1, self.choice([0, 1, 1]))]
 
@@ -64,27 +81,27 @@ class Builder(Random):
             self.choice(self.symbols) if self.chance(0.45) else Extent.of(self.choice(fixed)) for _ in range(rank)
         )
 
-    def _define(self, prefix, dtype, shape, **facts):
+    def define(self, prefix, dtype, shape, **facts):
         name = f"{prefix}{len(self.values)}"
         self.values[name] = Value(name, dtype, tuple(map(Extent.of, shape)), **facts)
         return self.values[name]
 
     def input(self, dtype, shape, draw=None, **facts):
         """`draw(generator, shape=...)` gives its contents in one run."""
-        value = self._define("x", dtype, shape, **facts)
+        value = self.define("x", dtype, shape, **facts)
         draw = draw or partial(exact_numbers, dtype=dtype)
         self.inputs[value.name] = lambda random, s: np.asarray(draw(random, shape=in_scenario(value.shape, s)), dtype)
         return value
 
     def scenario_input(self, arrays):
         """An input whose contents depend on the scenario alone."""
-        value = self._define("x", arrays[0].dtype, arrays[0].shape, known=tuple(arrays))
+        value = self.define("x", arrays[0].dtype, arrays[0].shape, known=tuple(arrays))
         self.inputs[value.name] = lambda _, scenario: arrays[scenario]
         return value
 
     def constant(self, numbers, dtype, is_exact=True):
         array = np.asarray(numbers, dtype)
-        value = self._define("c", dtype, array.shape, is_exact=is_exact, known=(array,) * len(SCENARIOS))
+        value = self.define("c", dtype, array.shape, is_exact=is_exact, known=(array,) * len(SCENARIOS))
         self.constants[value.name] = array
         return value
 
@@ -140,32 +157,47 @@ class Builder(Random):
         return self.fresh(dtype, self.narrowed(widened))
 
     def share(self, value):
-        if is_small(value.shape) and value not in self.pool:
+        if DYNAMIC in value.shape:
+            return self.leaf(value)
+        if is_small(value.shape) and value not in self.pool and value not in self.leaves:
             self.pool.append(value)
+        return value
+
+    def leaf(self, value):
+        """Keeps it from other recipes, which expect small, finite numbers and known extents."""
+        if value not in self.leaves:
+            self.leaves.append(value)
         return value
 
     # Nodes
 
     def node(self, op, *inputs, outputs=1, like=None, **arguments):
-        """Adds a node, and returns its output, or a list if `outputs` is more than 1.
+        """Adds a node, and returns its output, or a list if it has several.
 
         Each of `arguments` becomes an attribute or an input, as the opset has it, and is dropped if it came in a later
-        opset. `like` has the dtype, shape and exactness of each output, where onnx cannot infer them.
+        opset. `like` has the dtype, shape and exactness of each output, where onnx cannot infer them; then its
+        container, if it has one. None there leaves an output out.
         """
-        inputs, attributes = self._spell(op, list(inputs), arguments)
+        inputs, attributes = (list(inputs), arguments) if table.is_contrib(op) else self._spell(op, inputs, arguments)
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        domain, _, op_type = op.rpartition(".")
         names = [f"v{len(self.values) + i}" for i in range(outputs)]
-        node = helper.make_node(op, [x.name if x else "" for x in inputs], names, **attributes)
-        results = []
-        for dtype, shape, is_exact in like or self._infer(node, list(filter(None, inputs))):
-            assert is_exact or dtype in FLOATS, f"{op} is discontinuous, and reads an inexact value"
-            results.append(self._define("v", dtype, shape, is_exact=is_exact))
+        node = helper.make_node(op_type, [x.name if x else "" for x in inputs], names, domain=domain, **attributes)
+        like = like or infer_outputs(node, list(filter(None, inputs)), self.opset)
+        results = [facts and self._result(op, *facts) for facts in like]
+        node.output[:] = [x.name if x else "" for x in results]
         self.nodes.append(node)
-        return results if outputs > 1 else results[0]
+        return results if len(results) > 1 else results[0]
+
+    def _result(self, op, dtype, shape, is_exact, container=""):
+        assert is_exact or dtype in FLOATS, f"{op} is discontinuous, and reads an inexact value"
+        return self.define("v", dtype, shape, is_exact=is_exact, container=container)
 
     def _spell(self, op, inputs, arguments):
         schema = table.schema(op, self.opset)
         positions = {formal.name.lower(): i for i, formal in enumerate(schema.inputs)}
-        attributes = {}
+        inputs, attributes = list(inputs), {}
         for name, argument in arguments.items():
             assert name in table.parameters(op), f"{op} has no {name}"
             if argument is not None and name in schema.attributes:
@@ -173,8 +205,6 @@ class Builder(Random):
             elif argument is not None and name in positions:
                 inputs += [None] * (positions[name] + 1 - len(inputs))
                 inputs[positions[name]] = self._as_input(argument, inputs[0])
-        while inputs and inputs[-1] is None:
-            inputs.pop()
         return inputs, attributes
 
     def _as_input(self, argument, first):
@@ -186,28 +216,9 @@ class Builder(Random):
             return self.constant(argument, F32)
         return integers(self, argument)
 
-    def _infer(self, node, inputs):
-        # Those two are functions in some opsets, with no inference of their own.
-        schema = table.schema("Less" if node.op_type in ("GreaterOrEqual", "LessOrEqual") else node.op_type, self.opset)
-
-        def infer(s):
-            types = {
-                x.name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(x.dtype), in_scenario(x.shape, s))
-                for x in inputs
-            }
-            data = {x.name: numpy_helper.from_array(x.known[s]) for x in inputs if x.known and x.rank <= 1}
-            return shape_inference.infer_node_outputs(schema, node, types, data)
-
-        inferred = [infer(scenario) for scenario in SCENARIOS]
-        reads_exact = node.op_type in ("Shape", "Size") or all(x.is_exact for x in inputs)
-        for name in node.output:
-            types = [each[name].tensor_type for each in inferred]
-            assert all(t.HasField("shape") and all(d.HasField("dim_value") for d in t.shape.dim) for t in types), node
-            dtype = helper.tensor_dtype_to_np_dtype(types[0].elem_type)
-            shape = [Extent(d.dim_value for d in dims) for dims in zip(*(t.shape.dim for t in types), strict=True)]
-            yield dtype, shape, reads_exact and dtype not in table.OPERATORS[node.op_type].rounds
-
     def dtypes_of(self, recipe):
+        if recipe.indirect:
+            return recipe.dtypes if table.exists(recipe.op, self.opset) else []
         return [dtype for dtype in recipe.dtypes if self.has(recipe.op, dtype)]
 
     def suits(self, op, x):
@@ -223,14 +234,14 @@ class Builder(Random):
             recipes = [each for each in [*table.OPERATORS.values(), *table.CHAINS] if self.dtypes_of(each)]
             [recipe] = self.choices(recipes, [each.weight for each in recipes])
         made = recipe.build(self, recipe.op, self.pick(self.dtypes_of(recipe), recipe.where))
-        return [self.share(value) for value in (made if isinstance(made, list) else [made])]
+        return [self.share(value) for value in (made if isinstance(made, list) else [made]) if value]
 
     @contextmanager
     def branch(self):
         """Yields the list that takes the nodes added meanwhile, whose values go out of scope afterwards."""
-        outer = self.nodes, self.pool
-        self.nodes, self.pool = [], list(self.pool)
+        outer = self.nodes, self.pool, self.leaves
+        self.nodes, self.pool, self.leaves = [], list(self.pool), []
         self.depth += 1
         yield self.nodes
         self.depth -= 1
-        self.nodes, self.pool = outer
+        self.nodes, self.pool, self.leaves = outer

@@ -6,7 +6,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from .values import Value
+from .table import MICROSOFT
+from .values import DYNAMIC, Value
 
 
 def branches(node):
@@ -39,9 +40,28 @@ def port(name, dtype, shape=None):
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), shape)
 
 
+def type_of(dtype, container="", shape=None):
+    result = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(dtype), shape)
+    result = helper.make_sequence_type_proto(result) if "sequence" in container else result
+    return helper.make_optional_type_proto(result) if "optional" in container else result
+
+
+def subgraph(nodes, inputs, outputs, shaped=()):
+    """Only the values in `shaped` declare their shapes, which must be fixed."""
+
+    def declared(x):
+        shape = [extent[0] for extent in x.shape] if x in shaped else None
+        return helper.make_value_info(x.name, type_of(x.dtype, x.container, shape))
+
+    return helper.make_graph(nodes, "subgraph", map(declared, inputs), map(declared, outputs))
+
+
 def make_model(graph, opset):
     opsets = [helper.make_opsetid("", opset)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=max(4, helper.find_min_ir_version_for(opsets)))
+    ir_version = max(4, helper.find_min_ir_version_for(opsets))
+    if any(node.domain == MICROSOFT for node in walk(graph.node)):
+        opsets.append(helper.make_opsetid(MICROSOFT, 1))
+    return helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)
 
 
 @dataclass(frozen=True)
@@ -55,10 +75,12 @@ class Case:
     runs: list[dict[str, np.ndarray]]  # The inputs of each.
 
     def model(self):
-        def declared(value):
-            return [extent[0] if extent.is_fixed else "n" + "_".join(map(str, extent)) for extent in value.shape]
+        def declared(extent):
+            if extent == DYNAMIC:
+                return None
+            return extent[0] if extent.is_fixed else "n" + "_".join(map(str, extent))
 
-        inputs = [port(name, x.dtype, declared(self.values[name])) for name, x in self.runs[0].items()]
+        inputs = [port(name, x.dtype, list(map(declared, self.values[name].shape))) for name, x in self.runs[0].items()]
         outputs = [port(name, self.values[name].dtype) for name in self.outputs]
         constants = [numpy_helper.from_array(x, name) for name, x in self.constants.items()]
         return make_model(helper.make_graph(self.nodes, f"seed_{self.seed}", inputs, outputs, constants), self.opset)

@@ -44,7 +44,8 @@ def distance(actual, expected):
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return np.inf
     differs = (actual != expected) & ~(np.isnan(actual) & np.isnan(expected))
-    differences = np.abs(actual[differs].astype(F64) - expected[differs].astype(F64))
+    wide = F64 if actual.dtype.kind == "f" else object  # float64 would lose the low bits of an integer.
+    differences = np.abs(actual[differs].astype(wide) - expected[differs].astype(wide)).astype(F64)
     return float(np.nan_to_num(differences, nan=np.inf, posinf=np.inf).max(initial=0))
 
 
@@ -54,6 +55,7 @@ def judge(case, runtime):
     peers = {name: peer(model) for name, peer in PEERS.items()}
     tracer = Tracer(case)
     peers[NODE_BY_NODE] = lambda inputs: None if peers["ONNX Runtime"](inputs) else _outputs_of(tracer, inputs)
+    peers["onnx.reference"] = peers.pop("onnx.reference")  # It is asked last, since it can take a minute over a Resize.
     results, failure = _run_all(case, runtime, model)
     unjudged = 0
     for index, outputs in enumerate(results):

@@ -1,11 +1,12 @@
 """Reduces a failing case, greedily, until no one step keeps it failing in the same way."""
 
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 from onnx import helper
 
-from .case import branches
+from .case import branches, needed, walk
 from .judge import judge
 from .trace import TraceError, Tracer
 
@@ -15,7 +16,14 @@ def shrink(case, failure, runtime):
     shrunk = True
     while shrunk:
         shrunk = False
-        for reductions in (_fewer_runs, _fewer_outputs, _inlined_branches, _earlier_outputs, _later_inputs):
+        for reductions in (
+            _fewer_runs,
+            _fewer_outputs,
+            _inlined_branches,
+            _lighter_bodies,
+            _earlier_outputs,
+            _later_inputs,
+        ):
             while found := _first_failing(reductions(case), failure.kind, runtime):
                 (case, failure), shrunk = found, True
     return case, failure
@@ -47,7 +55,7 @@ def _fewer_outputs(case):
 
 
 def _earlier_outputs(case):
-    for name in (name for node in case.nodes for name in node.output):
+    for name in (name for node in case.nodes for name in node.output if name and not case.values[name].container):
         if len((smaller := replace(case, outputs=[name]).pruned()).nodes) < len(case.nodes):
             yield smaller
 
@@ -70,9 +78,25 @@ def _inlined_branches(case):
             yield replace(case, nodes=[*case.nodes[:index], *branch.node, *copies, *case.nodes[index + 1 :]]).pruned()
 
 
+def _lighter_bodies(case):
+    """Without the nodes of subgraphs that none of their outputs depends on."""
+    nodes = deepcopy(case.nodes)
+    for node in walk(nodes):
+        for body in branches(node).values():
+            live = needed(body.node, [output.name for output in body.output])
+            for index in reversed(range(len(body.node))):
+                if not live.intersection(body.node[index].output):
+                    del body.node[index]
+    if nodes != case.nodes:
+        yield replace(case, nodes=nodes).pruned()
+
+
 def _later_inputs(case):
     """A node gives way to inputs that hold what it computed."""
     if traces := _traces(case):
         for node in reversed(case.nodes):
-            runs = [run | {x: values[x] for x in node.output} for run, values in zip(case.runs, traces, strict=True)]
+            names = list(filter(None, node.output))
+            if any(case.values[name].container for name in names):
+                continue
+            runs = [run | {x: values[x] for x in names} for run, values in zip(case.runs, traces, strict=True)]
             yield replace(case, nodes=[other for other in case.nodes if other is not node], runs=runs).pruned()

@@ -3,9 +3,10 @@
 import numpy as np
 from onnx import helper
 
-from .case import branches, make_model, port
+from . import containers, control_flow
+from .case import make_model, port
 from .peers import PEERS
-from .table import OPERATORS
+from .table import OPERATORS, name_of
 from .values import F16, F32, F64
 
 # The error that one correct kernel may make, as a share of its largest result.
@@ -35,15 +36,24 @@ class Tracer:
         return values
 
     def _run(self, nodes, values, random):
+        def call(graph, *arguments):
+            values.update(zip((formal.name for formal in graph.input), arguments, strict=True))
+            self._run(graph.node, values, random)
+            return [values[output.name] for output in graph.output]
+
         for node in nodes:
-            if node.op_type == "If":
-                branch = branches(node)["then_branch" if values[node.input[0]].item() else "else_branch"]
-                self._run(branch.node, values, random)
-                values |= {name: values[output.name] for name, output in zip(node.output, branch.output, strict=True)}
-                continue
-            operands = {name: values[name] for name in node.input if name}
-            is_noisy = random is not None and not self.case.values[node.output[0]].is_exact
-            values |= self._run_noisily(node, operands, random) if is_noisy else self._run_node(node, operands)
+            arguments = [values[name] if name else None for name in node.input]
+            attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+            if node.op_type in control_flow.OPERATORS:
+                run = control_flow.scan_batches if (node.op_type, self.case.opset) == ("Scan", 8) else None
+                results = (run or control_flow.OPERATORS[node.op_type])(call, *arguments, **attributes)
+                values.update(zip(node.output, results, strict=True))
+            elif node.op_type in containers.OPERATORS:
+                values[node.output[0]] = containers.OPERATORS[node.op_type](*arguments, **attributes)
+            else:
+                operands = {name: values[name] for name in node.input if name}
+                is_noisy = random is not None and not self.case.values[node.output[0]].is_exact
+                values |= self._run_noisily(node, operands, random) if is_noisy else self._run_node(node, operands)
 
     def _run_noisily(self, node, operands, random):
         def disturbed(x, size, least=0):
@@ -58,12 +68,13 @@ class Tracer:
         # spared, since it may decide a shape.
         noisy = {node.input[0], *(name for name in operands if not self.case.values[name].is_exact)}
         operands = {name: disturbed(x, x.astype(F64)) if name in noisy else x for name, x in operands.items()}
-        least = CANCELLED if OPERATORS[node.op_type].cancels else 0
+        least = CANCELLED if OPERATORS[name_of(node)].cancels else 0
         return {name: disturbed(x, scale(x), least) for name, x in self._run_node(node, operands).items()}
 
     def _run_node(self, node, operands):
         if (key := node.output[0]) not in self.peers:
-            inputs, outputs = ([port(x, self.case.values[x].dtype) for x in names] for names in (operands, node.output))
+            inputs = [port(x, self.case.values[x].dtype) for x in operands]
+            outputs = [port(x, self.case.values[x].dtype) for x in node.output if x]
             model = make_model(helper.make_graph([node], "node", inputs, outputs), self.case.opset)
             self.peers[key] = [peer(model) for peer in PEERS.values()]
         for peer in self.peers[key]:

@@ -12,6 +12,7 @@ import numpy as np
 SCENARIOS = range(4)
 
 F16, F32, F64, I32, I64, BOOL = map(np.dtype, ["float16", "float32", "float64", "int32", "int64", "bool"])
+I8, I16, U8, U16, U32, U64 = map(np.dtype, ["int8", "int16", "uint8", "uint16", "uint32", "uint64"])
 NARROW_FLOATS = (F32, F16)  # ONNX Runtime lacks float64 kernels for many operators.
 FLOATS = (*NARROW_FLOATS, F64)
 INTEGERS = (I32, I64)
@@ -39,6 +40,7 @@ class Extent(tuple):
 
 
 ONE = Extent.of(1)
+DYNAMIC = Extent.of(-1)  # It depends on the data, or on the trip of a loop.
 
 
 def is_fixed(shape):
@@ -48,6 +50,11 @@ def is_fixed(shape):
 def is_filled(shape):
     """Whether it is empty in no scenario."""
     return min(Extent.product(shape)) > 0
+
+
+def same(x):
+    """Its dtype, shape and exactness, as `Builder.node` takes them for an output."""
+    return x.dtype, x.shape, x.is_exact
 
 
 def in_scenario(shape, scenario):
@@ -66,6 +73,7 @@ class Value:
     shape: tuple[Extent, ...]
     is_exact: bool = True
     known: tuple[np.ndarray, ...] | None = None  # Its contents in each scenario, where shapes may depend on them.
+    container: str = ""  # "sequence", "optional" or "optional sequence". The other fields then describe its tensors.
 
     @property
     def rank(self):

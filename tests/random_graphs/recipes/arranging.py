@@ -1,6 +1,7 @@
 """Views, and operators that only move values."""
 
 from ..integers import integer
+from ..operands import with_extent
 from ..table import recipe
 from ..values import ANY, F32, I64, NARROW_FLOATS, NUMBERS, ONE, Extent, is_filled
 
@@ -9,10 +10,6 @@ INT64_MAX = 2**63 - 1
 
 def has_axes(x):
     return x.rank > 0
-
-
-def with_extent(shape, axis, extent):
-    return (*shape[:axis], Extent.of(extent), *shape[axis + 1 :])
 
 
 @recipe("Transpose", ANY, where=lambda x: x.rank > 1, rounds=(), weight=4)

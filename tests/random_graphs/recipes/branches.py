@@ -1,9 +1,9 @@
 """If, on each kind of condition that Tenon tells apart."""
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
-from ..case import port
+from ..case import subgraph
 from ..integers import integer
 from ..table import recipe
 from ..values import ANY, BOOL, F32, SCENARIOS, Extent
@@ -11,7 +11,7 @@ from ..values import ANY, BOOL, F32, SCENARIOS, Extent
 MAX_DEPTH = 2
 
 
-def _condition(g):
+def any_condition(g):
     """A condition, and its truth in each scenario unless that changes from run to run."""
     match g.choice(["constant", "input", "shape", "flag", "data", "data"]):
         case "constant":
@@ -31,22 +31,27 @@ def _condition(g):
             return g.node("Greater", total, g.constant(0, F32)), None
 
 
+def fill(g):
+    """Adds a few random nodes to a subgraph."""
+    for _ in range(g.randint(0, 3) if g.depth <= MAX_DEPTH else 0):
+        g.grow()
+
+
 def _branch(g, models, fits):
     """A graph with a result that fits each of `models`, and those results."""
     with g.branch() as nodes:
-        for _ in range(g.randint(0, 3) if g.depth <= MAX_DEPTH else 0):
-            g.grow()
+        fill(g)
         results = []
         for model in models:
             result = g.find(lambda y, x=model: y.dtype == x.dtype and fits(x, y)) or model
             is_own = any(result.name in node.output for node in nodes) and result not in results
             results.append(result if is_own else g.node("Identity", result))
-    return helper.make_graph(nodes, "branch", [], [port(x.name, x.dtype) for x in results]), results
+    return subgraph(nodes, [], results), results
 
 
 @recipe("If", ANY, weight=7)
 def if_(g, op, x):
-    condition, truths = _condition(g)
+    condition, truths = any_condition(g)
     models = [x, g.pick(ANY)] if g.chance(0.3) else [x]
     may_differ = truths is not None and g.opset >= 11
 

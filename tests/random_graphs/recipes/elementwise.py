@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..table import recipe
-from ..values import BOOL, F16, F32, FLOATS, I64, INTEGERS, NARROW_FLOATS, NUMBERS
+from ..table import RARE, recipe
+from ..values import BOOL, F16, F32, F64, FLOATS, I64, INTEGERS, NARROW_FLOATS, NUMBERS
 
 
 def is_exact(x):
@@ -25,6 +25,7 @@ def divisor(g, x):
 @recipe("Sin Tanh", FLOATS)
 @recipe("Asinh Atan Cos", NARROW_FLOATS)
 @recipe("Erf HardSwish Mish Sigmoid Softplus", NARROW_FLOATS, cancels=True)
+@recipe("Softsign", NARROW_FLOATS, weight=RARE)
 @recipe("Not", [BOOL])
 def unary(g, op, x):
     return g.node(op, x)
@@ -52,9 +53,25 @@ def exponential(g, op, x):
 
 
 @recipe("Elu", NARROW_FLOATS, cancels=True)
+@recipe("Celu Swish", NARROW_FLOATS, cancels=True, weight=RARE)
 @recipe("LeakyRelu", NARROW_FLOATS)
 def with_alpha(g, op, x):
     return g.node(op, x, alpha=g.maybe(0.2, 1.5))
+
+
+@recipe("Selu", NARROW_FLOATS, cancels=True, weight=RARE)
+def selu(g, op, x):
+    return g.node(op, x, alpha=g.maybe(0.5), gamma=g.maybe(2.0))
+
+
+@recipe("ThresholdedRelu", NARROW_FLOATS, where=is_exact, rounds=(), weight=RARE)
+def thresholded_relu(g, op, x):
+    return g.node(op, x, alpha=g.maybe(0.25, -0.5))
+
+
+@recipe("Shrink", (F32, F64), where=is_exact, rounds=(), weight=RARE)
+def shrink(g, op, x):
+    return g.node(op, x, lambd=g.maybe(0.0, 1.25), bias=g.maybe(0.5, -1.0))
 
 
 @recipe("HardSigmoid", NARROW_FLOATS, cancels=True)

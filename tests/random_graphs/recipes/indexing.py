@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..operands import with_extent
 from ..table import recipe
 from ..values import ANY, F16, F32, I32, I64, INTEGERS, NUMBERS, is_filled
-from .arranging import with_extent
 from .reductions import filled_axes
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from ..table import recipe
+from ..integers import integers
+from ..operands import combined, drawn
+from ..table import RARE, recipe
 from ..values import F32, FLOATS, I64, NARROW_FLOATS, SCENARIOS, Extent, in_scenario, is_filled
 
 
@@ -46,7 +48,7 @@ def gemm(g, op, x):
     return g.node(op, x, b, c, transA=trans_a, transB=trans_b, alpha=g.maybe(1.0, -0.5), beta=beta)
 
 
-def _windows(g, x, dilates):
+def windows_over(g, x, dilates):
     """The attributes of windows that fit `x` in every scenario."""
     sizes, dilations, befores, afters = [], [], [], []
     for extent in x.shape[2:]:
@@ -70,7 +72,7 @@ def convolve(g, op, x):
     channels = x.shape[1][0]
     groups = g.choice([1, g.choice([n for n in range(1, channels + 1) if channels % n == 0])])
     features = groups * g.choice([1, 2, 3, 8] if groups < 4 else [1, 2])
-    windows = _windows(g, x, dilates=True)
+    windows = windows_over(g, x, dilates=True)
     leading = (features, channels // groups) if op == "Conv" else (channels, features // groups)
     weight = kernel(g, x.dtype, (*leading, *windows["kernel_shape"]), channels // groups * max(windows["kernel_shape"]))
     bias = g.weights(x.dtype, [features]) if g.chance(0.6) else None
@@ -86,15 +88,18 @@ def convolve(g, op, x):
 
 
 @recipe("AveragePool", NARROW_FLOATS, where=is_image)
+@recipe("LpPool", NARROW_FLOATS, where=is_image, weight=RARE)
 @recipe("MaxPool", NARROW_FLOATS, where=is_image, rounds=())
 def pool(g, op, x):
-    windows = _windows(g, x, dilates=g.has_attribute(op, "dilations"))
+    windows = windows_over(g, x, dilates=g.has_attribute(op, "dilations"))
     # From opset 19, ONNX Runtime leaves automatic padding at the far end out of the count.
     if op == "AveragePool" and (g.opset < 19 or "pads" in windows):
         windows["count_include_pad"] = g.maybe(1)
     # Before opset 22, ONNX counts a last window that starts in the padding, and its runtimes do not.
     if g.opset >= 22 and "pads" in windows:
         windows["ceil_mode"] = g.maybe(1)
+    if op == "LpPool":
+        windows["p"] = g.maybe(1, 2, 3)
     has_indices = op == "MaxPool" and g.opset >= 8 and x.is_exact and g.chance(0.3)
     return g.node(op, x, outputs=1 + has_indices, **windows)
 
@@ -103,6 +108,28 @@ def pool(g, op, x):
 @recipe("GlobalMaxPool", NARROW_FLOATS, where=is_image, rounds=())
 def global_pool(g, op, x):
     return g.node(op, x)
+
+
+@recipe("GlobalLpPool", NARROW_FLOATS, where=lambda x: is_image(x) and is_filled(x.shape), weight=RARE)
+def global_lp_pool(g, op, x):
+    return g.node(op, x, p=g.maybe(1, 2, 3), like=[(x.dtype, (*x.shape[:2], *[1] * (x.rank - 2)), False)])
+
+
+@recipe("MaxUnpool", [F32], where=lambda x: is_image(x) and is_filled(x.shape) and x.rank < 5, weight=RARE)
+def max_unpool(g, op, x):
+    """No two indices are the same, since either value could then win."""
+    sizes = [g.randint(1, 3) for _ in x.shape[2:]]
+    strides, pads = [g.randint(1, 2) for _ in sizes], [g.randint(0, (size - 1) // 2) for size in sizes]
+    axes = zip(x.shape[2:], strides, sizes, pads, strict=True)
+    result = (*x.shape[:2], *(combined(lambda n, s, size, pad: (n - 1) * s + size - 2 * pad, *each) for each in axes))
+
+    def distinct(random, shape):
+        scenario = [in_scenario(x.shape, s) for s in SCENARIOS].index(shape)
+        return random.choice(Extent.product(result)[scenario], shape, replace=False)
+
+    inputs = [x, drawn(g, I64, x.shape, distinct), integers(g, result) if g.chance(0.3) else None]
+    options = {"kernel_shape": sizes, "strides": strides, "pads": pads * 2 if any(pads) else None}
+    return g.node(op, *inputs, like=[(F32, result, x.is_exact)], **options)
 
 
 @recipe("Upsample", [F32], where=is_thumbnail)

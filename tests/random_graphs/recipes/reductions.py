@@ -1,8 +1,9 @@
 """Reductions, and the other operators that work along an axis."""
 
 from ..integers import integer
-from ..table import recipe
+from ..table import RARE, recipe
 from ..values import F16, F32, FLOATS, I32, NARROW_FLOATS, NUMBERS, Extent
+from .elementwise import positive
 
 
 def filled_axes(x):
@@ -19,8 +20,14 @@ def can_be_ranked(x):
 @recipe("ReduceMean", FLOATS, where=filled_axes)
 @recipe("ReduceLogSumExp", NARROW_FLOATS, where=filled_axes, cancels=True)
 @recipe("ReduceProd", NARROW_FLOATS, where=lambda x: x.rank > 0)
+@recipe("ReduceL1", NUMBERS, where=lambda x: x.rank > 0, rounds=[F16], weight=RARE)
+@recipe("ReduceSumSquare", NUMBERS, where=lambda x: x.rank > 0, weight=RARE)
+@recipe("ReduceLogSum", FLOATS, where=filled_axes, cancels=True, weight=RARE)
 def reduce(g, op, x):
-    allowed = list(range(x.rank)) if op in ("ReduceSum", "ReduceL2", "ReduceProd") else filled_axes(x)
+    takes_nothing = op in ("ReduceSum", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceProd")
+    allowed = list(range(x.rank)) if takes_nothing else filled_axes(x)
+    if op == "ReduceLogSum":
+        x = positive(g, x)
     if op == "ReduceProd":
         x = g.node("Tanh", x)
     if len(allowed) == x.rank and g.chance(0.2):
@@ -48,11 +55,16 @@ def top_k(g, op, x):
 
 
 @recipe("CumSum", NUMBERS, where=lambda x: x.rank > 0, rounds=[F16])
-def cumulative_sum(g, op, x):
+@recipe("CumProd", FLOATS, where=lambda x: x.rank > 0, weight=RARE)
+def cumulative(g, op, x):
+    x = g.node("Tanh", x) if op == "CumProd" else x
     axis = integer(g, g.signed(g.randrange(x.rank), x.rank))
     return g.node(op, x, axis, exclusive=g.maybe(1), reverse=g.maybe(1))
 
 
+@recipe(
+    "Hardmax", NARROW_FLOATS, where=lambda x: x.is_exact and 0 < len(filled_axes(x)) == x.rank, rounds=(), weight=RARE
+)
 @recipe("Softmax", FLOATS, where=lambda x: x.rank > 0, weight=2)
 @recipe("LogSoftmax", NARROW_FLOATS, where=lambda x: x.rank > 0, cancels=True)
 def softmax(g, op, x):
