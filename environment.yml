@@ -17,7 +17,6 @@ dependencies:
   # Library
   - fmt
   - libhwy>=1.2
-  - onednn>=3.4=omp*
   - nlohmann_json
   - libzip>=1.10
   - dlpack>=1.1

@@ -10,7 +10,6 @@ project(
 cpp = meson.get_compiler('cpp')
 fs = import('fs')
 fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
-openmp_dep = dependency('openmp', required: get_option('openmp'))
 threads_dep = dependency('threads')
 
 # Tenon reads neither math's errno nor the floating-point flags, and keeping them stops loops from vectorising.
@@ -38,8 +37,9 @@ subdir('bindings/c')
 libtenon = shared_library(
   'tenon',
   link_whole: library_parts,
-  dependencies: [openmp_dep, threads_dep],
-  link_args: ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'tools/exports.map', inlined],
+  dependencies: threads_dep,
+  # The pool's threads outlive a dlclose.
+  link_args: ['-Wl,-Bsymbolic-functions,-z,nodelete', '-Wl,--version-script=' + meson.current_source_dir() / 'tools/exports.map', inlined],
   link_depends: 'tools/exports.map',
   soversion: 0, # The file has this name too, since a wheel cannot hold a link to it.
   install: true,
@@ -74,9 +74,7 @@ subdir('tests')
 
 summary(
   {
-    'Threads (OpenMP)': openmp_dep.found(),
     'Vector kernels (Highway)': highway_dep.found(),
-    'Matmul and convolution (oneDNN)': has_onednn,
     'Safetensors (nlohmann_json)': json_dep.found(),
     'npz (libzip)': zip_dep.found(),
     'DLPack': has_dlpack,

@@ -1,6 +1,10 @@
 #include "core/cpu_quota.hpp"
 
+#include <sched.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -40,6 +44,18 @@ std::optional<int> cpuQuota() {
     }
   }
   return least;
+}
+
+int usableCpus() noexcept {
+  static std::atomic<int> known = 0;  // A guarded initialiser could be held at a fork.
+  if (known == 0) {
+    cpu_set_t allowed;
+    const int count = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                          ? CPU_COUNT(&allowed)
+                          : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+    known = std::clamp(cpuQuota().value_or(count), 1, count);
+  }
+  return known;
 }
 
 }  // namespace tenon::detail

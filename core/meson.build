@@ -8,7 +8,6 @@ core_dep = declare_dependency(include_directories: 'private', dependencies: [cor
 library_parts += static_library(
   'core',
   'access.cpp',
-  'address_space.cpp',
   'allocator.cpp',
   'backends.cpp',
   'block.cpp',
@@ -43,13 +42,14 @@ library_parts += static_library(
   'stream.cpp',
   'stream_state.cpp',
   'tensor.cpp',
+  'thread_pool.cpp',
   'threads.cpp',
   'trace.cpp',
   'transfer.cpp',
   'views.cpp',
   'watch.cpp',
   'watchers.cpp',
-  dependencies: [core_dep, registry_dep, openmp_dep],
+  dependencies: [core_dep, registry_dep, threads_dep],
   cpp_args: [inlined, '-DTENON_VERSION="@0@"'.format(meson.project_version())],
   kwargs: part,
 )

@@ -1,63 +1,80 @@
 #include <algorithm>
 #include <atomic>
-#include <cctype>
 #include <cstdlib>
 #include <exception>
-#include <sstream>
+#include <vector>
 
-#ifdef _OPENMP
-#include <omp.h>
-#include <pthread.h>
-#endif
-
-#include <tenon/backend/address_space.hpp>
 #include <tenon/backend/parallel.hpp>
 #include <tenon/backend/run_scope.hpp>
 #include <tenon/threads.hpp>
 
 #include "core/cpu_quota.hpp"
 #include "core/fail.hpp"
+#include "core/thread_pool.hpp"
 
 namespace tenon {
 namespace {
 
+constexpr int kMaxThreads = 1024;
+
 std::atomic<int> threadSetting = 0;  // Until first use.
 
-#ifdef _OPENMP
-/// OpenMP keeps a team for each thread that has led one. This is the size of the caller's.
-thread_local int teamSize = 1;
-
-/// As OpenMP chooses it: from `OMP_STACKSIZE`, whose unit is K unless it names another, or else the system's.
-std::int64_t stackBytes() {
-  if (const char* const setting = secure_getenv("OMP_STACKSIZE")) {
-    std::int64_t count = 0;
-    char unit = 'K';
-    std::istringstream(setting) >> count >> unit;
-    const std::size_t power = std::string_view("BKMG").find(static_cast<char>(std::toupper(unit)));
-    if (count > 0 && count <= INT32_MAX && power != std::string_view::npos) return count << (10 * power);
-  }
-  pthread_attr_t defaults;
-  std::size_t bytes = 0;
-  pthread_attr_init(&defaults);
-  pthread_attr_getstacksize(&defaults, &bytes);
-  pthread_attr_destroy(&defaults);
-  return static_cast<std::int64_t>(bytes);
-}
-
-// A forked child would wait for ever for its parent's team. So that ends first, and each side starts another.
-void endTeam() {
-  if (threadSetting != 0) omp_pause_resource_all(omp_pause_soft);
-  teamSize = 1;
-}
-[[maybe_unused]] const int kTeamHandler = pthread_atfork(endTeam, nullptr, nullptr);
-
 int defaultThreadCount() {
-  const int most = omp_get_max_threads();
-  return secure_getenv("OMP_NUM_THREADS") != nullptr ? most : std::min(most, detail::cpuQuota().value_or(most));
+  const char* const setting = secure_getenv("OMP_NUM_THREADS");  // Of a list, the first counts.
+  const std::int64_t given = setting != nullptr ? std::strtoll(setting, nullptr, 10) : 0;
+  return static_cast<int>(std::min<std::int64_t>(given > 0 ? given : detail::usableCpus(), kMaxThreads));
 }
-#else
-int defaultThreadCount() { return 1; }
-#endif
+
+/// Each part is an equal stretch of the range, so that a thread meets the same data from one op to the next. A long
+/// stretch is cut into chunks, which a thread that has finished its own takes from slower ones.
+class RangeJob final : public detail::ParallelJob {
+ public:
+  RangeJob(std::int64_t count, std::int64_t grain, std::int64_t parts, backend::RangeFunction function,
+           const void* closure)
+      : count_(count),
+        parts_(parts),
+        chunks_(std::clamp<std::int64_t>(count / parts / grain / 16, 1, 4)),
+        function_(function),
+        closure_(closure),
+        taken_(chunks_ > 1 ? parts : 0) {}
+
+  void run(std::size_t own) noexcept override try {
+    const auto first = static_cast<std::int64_t>(own);
+    if (chunks_ == 1) return runChunk(first);
+    for (std::int64_t turn = 0; turn < parts_; ++turn) {
+      const std::int64_t part = (first + turn) % parts_;
+      std::atomic<std::int64_t>& taken = taken_[part].count;
+      for (std::int64_t chunk = 0; !hasFailed_ && taken < chunks_ && (chunk = taken++) < chunks_;)
+        runChunk(part * chunks_ + chunk);
+    }
+  } catch (...) {
+    if (!hasFailed_.exchange(true)) failure_ = std::current_exception();
+  }
+
+  void rethrowFailure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  struct alignas(64) Taken {
+    std::atomic<std::int64_t> count = 0;
+  };
+
+  void runChunk(std::int64_t chunk) const {
+    const std::int64_t all = parts_ * chunks_;
+    const auto start = [&](std::int64_t i) { return count_ / all * i + count_ % all * i / all; };
+    function_(closure_, start(chunk), start(chunk + 1));
+  }
+
+  std::int64_t count_;
+  std::int64_t parts_;
+  std::int64_t chunks_;  // In each part.
+  backend::RangeFunction function_;
+  const void* closure_;
+  std::vector<Taken> taken_;
+  std::atomic<bool> hasFailed_ = false;
+  std::exception_ptr failure_;
+};
 
 }  // namespace
 
@@ -68,50 +85,17 @@ int threadCount() noexcept {
 }
 
 void setThreadCount(int count) {
-  if (count < 1 || count > 1024) fail<ValueError>("setThreadCount", "{} is not from 1 to 1024", count);
+  if (count < 1 || count > kMaxThreads)
+    fail<ValueError>("setThreadCount", "{} is not from 1 to {}", count, kMaxThreads);
   threadSetting = count;
 }
 
-int backend::startThreads() {
-#ifdef _OPENMP
-  if (omp_in_parallel() != 0) return 1;
-  const int threads = threadCount();
-  if (threads > teamSize) {  // OpenMP ends the process if a thread does not start.
-    constexpr std::int64_t kBesideStack = std::int64_t{1} << 20;
-    requireAddressSpace((threads - teamSize) * std::min(stackBytes() + kBesideStack, std::int64_t{1} << 48),
-                        fmt::format("the stacks of {} threads; setThreadCount can ask for fewer", threads));
-#pragma omp parallel num_threads(threads)
-    asm volatile("");  // An empty region would be optimised away.
-  }
-  if (threads > 1) teamSize = threads;
-  return threads;
-#else
-  return 1;
-#endif
-}
-
-void backend::runParallel(std::int64_t count, [[maybe_unused]] std::int64_t grain, RangeFunction function,
-                          const void* closure) {
-#ifdef _OPENMP
-  if (const int threads = startThreads(); threads > 1) {
-    std::exception_ptr failure;
-    // The team keeps its size whatever the work, because resizing it ends and starts threads.
-#pragma omp parallel num_threads(threads)
-    {
-      const std::int64_t parts = std::min<std::int64_t>(omp_get_num_threads(), count / grain);
-      const auto start = [&](std::int64_t part) { return count / parts * part + std::min(part, count % parts); };
-      try {
-        if (const int part = omp_get_thread_num(); part < parts) function(closure, start(part), start(part + 1));
-      } catch (...) {
-#pragma omp critical(tenonFailure)
-        failure = std::current_exception();
-      }
-    }
-    if (failure) std::rethrow_exception(failure);
-    return;
-  }
-#endif
-  function(closure, 0, count);
+void backend::runParallel(std::int64_t count, std::int64_t grain, RangeFunction function, const void* closure) {
+  const std::int64_t parts = detail::isInParallelJob() ? 1 : std::min<std::int64_t>(threadCount(), count / grain);
+  if (parts <= 1) return function(closure, 0, count);
+  RangeJob job(count, grain, parts, function, closure);
+  detail::runOnPool(job, static_cast<std::size_t>(parts));
+  job.rethrowFailure();
 }
 
 }  // namespace tenon

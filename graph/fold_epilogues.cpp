@@ -4,6 +4,7 @@
 #include <tenon/error.hpp>
 #include <tenon/kernels/activation_ops.hpp>
 #include <tenon/kernels/conv.hpp>
+#include <tenon/kernels/elementwise/arithmetic.hpp>
 #include <tenon/kernels/matmul.hpp>
 #include <tenon/kernels/packed.hpp>
 
@@ -72,6 +73,16 @@ bool isInStep(const Tensor& result, const Tensor& other) {
   return walk(result, other.layout()).strides[1] == Strides{1};
 }
 
+bool isRelu6(const Step& step) {
+  const auto* const arguments = step.argumentsOf<kernels::Clip>();
+  if (arguments == nullptr) return false;
+  const std::vector<Operand>& operands = std::get<1>(*arguments).operands;
+  const auto is = [](const Operand& bound, double value) {
+    return !bound.isTensor() && bound.scalar().to<double>() == value;
+  };
+  return is(operands[1], 0) && is(operands[2], 6);
+}
+
 /// The epilogue that also does what `next` does to `sums`, if there is one.
 std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, const Step& next) {
   Epilogue epilogue = producer.epilogue;
@@ -88,6 +99,10 @@ std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, c
   const auto& names = kernels::kActivationOps;
   if (const auto* const found = std::ranges::find(names, next.op); found != names.end()) {
     epilogue.activation = static_cast<Activation>(found - names.begin());
+    return epilogue;
+  }
+  if (isRelu6(next)) {
+    epilogue.activation = Activation::Relu6;
     return epilogue;
   }
   if (next.op != kernels::Add::name || std::ranges::distance(next.uses()) != 3) return std::nullopt;

@@ -55,6 +55,7 @@ libtenon_onnx = shared_library(
   'optimize/fold_constants.cpp',
   'optimize/fuse_gelus.cpp',
   'optimize/fuse_norms.cpp',
+  'optimize/fuse_silus.cpp',
   'optimize/merge_repeats.cpp',
   'optimize/narrow_floats.cpp',
   'optimize/passes.cpp',

@@ -14,6 +14,8 @@ void activate(Tensor& x, Activation activation) {
     case Activation::Silu: silu(x, x); break;
     case Activation::Sigmoid: sigmoid(x, x); break;
     case Activation::Tanh: tanh(x, x); break;
+    case Activation::HardSwish: hardSwish(x, x); break;
+    case Activation::Relu6: clip(x, 0, 6, x); break;
   }
 }
 

@@ -44,6 +44,7 @@ conformance += executable(
   'conformance/grid_sample.cpp',
   'conformance/guards.cpp',
   'conformance/index.cpp',
+  'conformance/layer_sizes.cpp',
   'conformance/matmul.cpp',
   'conformance/memory.cpp',
   'conformance/normalize.cpp',

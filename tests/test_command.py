@@ -42,7 +42,7 @@ def test_backends_lists_devices_memory_dtypes_and_libraries():
     kibibytes = int(bare("grep", "MemTotal", "/proc/meminfo").split()[1])
     assert cpu["devices"][0]["memory"] == pytest.approx(kibibytes * 1024, rel=0.01)
     assert len(cpu["dtypes"]) == 15
-    assert list((TOOLS.parent / "conda-meta").glob(f"onednn-{cpu['libraries']['oneDNN'].removesuffix('.0')}*"))
+    assert list((TOOLS.parent / "conda-meta").glob(f"libhwy-{cpu['libraries']['Highway']}*"))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Tenon within a process's limits, and at its end."""
 
-import ctypes
 import os
 import resource
 import shutil
@@ -43,31 +42,59 @@ def test_a_model_that_outgrows_the_address_space_is_an_error(tmp_path):
 
 
 @pytest.mark.uninstrumented
+@pytest.mark.parametrize("room", [128 << 10, 3 << 20, 6 << 20])
 @pytest.mark.parametrize(
-    ("threads", "work", "expected"),
+    ("work", "expected"),
     [
-        (4, "tenon.add(image, image, out=image)", 2),
-        (4, "tenon.matmul(matrix, matrix, out=product)", 256),
-        (1, "tenon.matmul(tall, matrix[0], out=column)", 256),
-        (1, "tenon.conv(image[:, :, :8, :8], image[0, :, :3, :3][None])", 16 * 9),
+        ("tenon.add(image, image, out=image2)", 2),
+        ("tenon.matmul(matrix, matrix, out=product)", 256),
+        ("tenon.matmul(tall, matrix[0], out=column)", 256),
+        ("tenon.conv(image[:, :, :8, :8], image[0, :, :3, :3][None])", 16 * 9),
     ],
 )
-def test_an_op_without_address_space_fails_and_then_works(threads, work, expected):
+def test_an_op_short_of_address_space_is_right_or_refused_and_then_works(room, work, expected):
     script = f"""
         import re, resource, numpy, tenon
-        tenon.set_thread_count({threads})
-        shapes = (1, 16, 256, 256), (256, 256), (256, 256), (4096, 256), 4096
-        image, matrix, product, tall, column = (tenon.asarray(numpy.ones(shape, "f4")) for shape in shapes)
+        tenon.set_thread_count(4)
+        shapes = (1, 16, 256, 256), (1, 16, 256, 256), (256, 256), (256, 256), (4096, 256), 4096
+        image, image2, matrix, product, tall, column = (tenon.asarray(numpy.ones(shape, "f4")) for shape in shapes)
         used = int(re.search(r"VmSize:\\s+(\\d+)", open("/proc/self/status").read())[1]) << 10
-        resource.setrlimit(resource.RLIMIT_AS, (used + (128 << 10), -1))
+        resource.setrlimit(resource.RLIMIT_AS, (used + {room}, -1))
         try:
-            {work}
+            first = {work}
         except MemoryError:
-            print("refused")
+            first = None
         resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        print("refused" if first is None else numpy.unique(first).tolist())
         print(numpy.unique({work}).tolist())
     """
-    assert python(script).split() == ["refused", f"[{expected:.1f}]"]
+    first, second = python(script).split()
+    assert second == f"[{expected:.1f}]"
+    assert first in ({second} if "add" in work else {second, "refused"})  # A sum needs no memory, and so no thread.
+
+
+def test_idle_threads_sleep_and_callers_share_them():
+    script = """
+        import os, threading, time, numpy, tenon
+        def workers():
+            return sum(open(f"/proc/self/task/{t}/comm").read().strip() == "tenon" for t in os.listdir("/proc/self/task"))
+        tenon.set_thread_count(3)
+        x, right = tenon.ones((512, 512)), []
+        callers = [
+            threading.Thread(target=lambda: right.extend(bool(tenon.all(x @ x == 512)) for _ in range(20)))
+            for _ in range(4)
+        ]
+        [caller.start() for caller in callers]
+        [caller.join() for caller in callers]
+        time.sleep(0.5)
+        states = {
+            open(f"/proc/self/task/{t}/stat").read().split()[2]
+            for t in os.listdir("/proc/self/task")
+            if int(t) != os.getpid()
+        }
+        print(sum(right), 2 <= workers() < max(3, len(os.sched_getaffinity(0))), *states)
+    """
+    assert python(script, OMP_WAIT_POLICY="active").split() == ["80", "True", "S"]
 
 
 @pytest.mark.parametrize(
@@ -124,37 +151,3 @@ def test_the_default_thread_count_keeps_to_a_containers_quota(quota, variables, 
     script = f'mount --bind "$0" /sys/fs/cgroup && exec "$1" -c "{report}"'
     output = succeed(*unshare, "sh", "-c", script, tmp_path, sys.executable, **PACKAGE, **variables)
     assert int(output) == (expected if variables else min(expected, len(os.sched_getaffinity(0))))
-
-
-def test_onednn_keeps_no_cache_of_its_own():
-    assert tenon.all(tenon.ones((64, 64)) @ tenon.ones((64, 64)) == 64)
-    capacity = ctypes.c_int(-1)
-    ctypes.CDLL("libdnnl.so.3").dnnl_get_primitive_cache_capacity(ctypes.byref(capacity))
-    assert capacity.value == 0
-
-
-@pytest.mark.uninstrumented
-def test_shapes_that_never_come_again_leave_little_memory_behind():
-    script = """
-        import os, tenon
-        def resident():
-            return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
-        weight = tenon.ones((128, 512), device="cpu")
-        tenon.ones((1200, 128), device="cpu") @ weight
-        before = resident()
-        for rows in range(1, 1201):
-            tenon.ones((rows, 128), device="cpu") @ weight
-        print(resident() - before)
-    """
-    assert int(python(script)) < 40 << 20  # Keeping the code of each would take over 400 MB.
-
-
-@pytest.mark.uninstrumented
-def test_a_product_runs_on_a_thread_with_a_small_stack():
-    script = """
-        import threading, tenon
-        threading.stack_size(128 << 10)
-        x = tenon.ones((64, 64))
-        threading.Thread(target=lambda: print((x.T @ x)[0, 0].item())).start()
-    """
-    assert python(script) == "64.0\n"

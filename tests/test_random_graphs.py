@@ -28,8 +28,8 @@ FIRST_SEED = int(os.environ.get("TENON_RANDOM_SEED", 0))
 MAX_UNJUDGED_SHARE = 0.03
 MAX_FAILURES = 5
 DOCS = ROOT / "docs" / "onnx.md"
-PASSES = ["fold-constants", "merge-repeats", "dead-nodes", "batch-norms", "gelus", "norms", "pack-weights"]
-PASSES += ["epilogues", "elementwise"]
+PASSES = ["fold-constants", "merge-repeats", "dead-nodes", "batch-norms", "gelus", "silus", "norms"]
+PASSES += ["pack-weights", "epilogues", "elementwise"]
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 

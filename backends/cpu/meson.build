@@ -1,14 +1,5 @@
 highway_dep = dependency('libhwy', version: '>=1.2', required: get_option('highway'), include_type: 'system')
 
-onednn_option = get_option('onednn').require(highway_dep.found() and openmp_dep.found())
-onednn_dep = cpp.find_library('dnnl', has_headers: 'oneapi/dnnl/dnnl.hpp', required: onednn_option)
-onednn_fits = onednn_dep.found() and cpp.compiles(
-  '''#include <oneapi/dnnl/dnnl.h>
-     static_assert(DNNL_VERSION_MAJOR == 3 && DNNL_VERSION_MINOR >= 4 && DNNL_CPU_RUNTIME == DNNL_RUNTIME_OMP);''',
-  name: 'oneDNN 3.4 or later, on OpenMP',
-)
-has_onednn = onednn_option.require(onednn_fits, error_message: 'it takes oneDNN 3.4 or later, on OpenMP').allowed()
-
 cpu_sources = ['backend.cpp']
 vector_sources = []
 cpu_deps = [ops_headers, fmt_dep]
@@ -18,14 +9,20 @@ if highway_dep.found()
     'copy_cast/copy_cast.cpp',
     'fusion/fused.cpp',
     'kernels/channel_norm.cpp',
+    'kernels/conv.cpp',
+    'kernels/conv_operands.cpp',
+    'kernels/conv_transpose.cpp',
     'kernels/grid_sample.cpp',
     'kernels/index.cpp',
-    'kernels/matmul_float32.cpp',
-    'kernels/packed.cpp',
+    'kernels/linear.cpp',
     'kernels/sort.cpp',
+    'primitives/epilogue.cpp',
     'primitives/gemm.cpp',
+    'primitives/gemm_amx.cpp',
+    'primitives/gemm_blocks.cpp',
     'primitives/map.cpp',
     'primitives/tiles.cpp',
+    'primitives/window_rows.cpp',
     'targets.cpp',
   ]
   # The slowest to compile come first.
@@ -39,18 +36,14 @@ if highway_dep.found()
     'kernels/rnn.cpp',
     'primitives/gemm_tile.cpp',
     'kernels/matmul_few_rows.cpp',
+    'kernels/conv_depthwise.cpp',
+    'kernels/conv_winograd.cpp',
   ]
   cpu_deps += highway_dep
   # Vector code is compiled for AVX-512, AVX2 and the baseline.
   cpu_args += '-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|(HWY_AVX3-1))'
 else
   cpu_sources += 'untuned.cpp'
-endif
-if has_onednn
-  cpu_sources += ['vendor/onednn.cpp', 'kernels/conv.cpp', 'vendor/onednn_matmul.cpp']
-  vector_sources += 'kernels/conv_depthwise.cpp'
-  cpu_deps += [onednn_dep, openmp_dep]
-  cpu_args += '-DTENON_HAS_ONEDNN'
 endif
 
 cpu_part = part + {'cpp_args': cpu_args, 'dependencies': cpu_deps}

@@ -4,9 +4,6 @@
 #include <fmt/format.h>
 #include <hwy/highway.h>
 #include <hwy/targets.h>
-#ifdef TENON_HAS_ONEDNN
-#include <oneapi/dnnl/dnnl.h>
-#endif
 
 #include "backend.hpp"
 
@@ -18,12 +15,7 @@ std::string instructionSet() {
 }
 
 std::vector<LibraryInfo> tunedLibraries() {
-  std::vector<LibraryInfo> libraries{{"Highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)}};
-#ifdef TENON_HAS_ONEDNN
-  const dnnl_version_t& loaded = *dnnl_version();
-  libraries.push_back({"oneDNN", fmt::format("{}.{}.{}", loaded.major, loaded.minor, loaded.patch)});
-#endif
-  return libraries;
+  return {{"Highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)}};
 }
 
 VectorStartup::VectorStartup(void (*registerKernels)()) {

@@ -12,7 +12,7 @@ namespace tenon {
 static_assert(TENON_BACKEND_ERROR == static_cast<int>(ErrorCode::Backend));
 static_assert(TENON_FLOAT8_E5M2 == static_cast<int>(DType::Float8E5M2));
 static_assert(TENON_PAD_EDGE == static_cast<int>(PadMode::Edge));
-static_assert(TENON_ACTIVATION_TANH == static_cast<int>(Activation::Tanh));
+static_assert(TENON_ACTIVATION_RELU6 == static_cast<int>(Activation::Relu6));
 static_assert(TENON_INTERPOLATION_LINEAR_ALIGNED == static_cast<int>(Interpolation::LinearAligned));
 static_assert(TENON_GRID_CUBIC == static_cast<int>(GridMode::Cubic));
 static_assert(TENON_GRID_REFLECTION == static_cast<int>(GridPadding::Reflection));

@@ -32,7 +32,7 @@ class WindowArguments {
   [[nodiscard]] Options convolution(const tenon_tensor* bias, int64_t groups, tenon_activation activation) const {
     return {optional(bias), each(given.stride, {1}),
             padding(),      each(given.dilation, {1}),
-            groups,         enumerator(activation, Activation::Tanh)};
+            groups,         enumerator(activation, Activation::Relu6)};
   }
 
   [[nodiscard]] PoolOptions pooling(const Dims& kernel) const {
@@ -55,7 +55,7 @@ struct tenon_rnn {
 tenon_status tenon_linear(const tenon_tensor* x, const tenon_tensor* weight, const tenon_tensor* bias,
                           tenon_activation activation, tenon_tensor** result) {
   return give(result,
-              [&] { return linear(of(x), of(weight), {optional(bias), enumerator(activation, Activation::Tanh)}); });
+              [&] { return linear(of(x), of(weight), {optional(bias), enumerator(activation, Activation::Relu6)}); });
 }
 
 tenon_status tenon_conv(const tenon_tensor* x, const tenon_tensor* weight, const tenon_tensor* bias,

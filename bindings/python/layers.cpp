@@ -22,7 +22,8 @@ Padding paddingOf(const PaddingLike& given) {
 }
 
 Activation activationOf(const Name& name) {
-  return choose<Activation>(name.value_or("none"), {"none", "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh"});
+  return choose<Activation>(name.value_or("none"),
+                            {"none", "relu", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh", "hard_swish", "relu6"});
 }
 
 void bindConvolutions(nb::module_& m) {

@@ -58,6 +58,10 @@ Kernel loadClip(NodeInfo& node) {
     };
   }
   return [](Call& in) {
+    // As numbers, the bounds of a ReLU6 can join the layer before it.
+    const auto isNumber = [&](std::size_t i) { return in.has(i) && in.isConstant(i) && in.like(i).rank() == 0; };
+    if (isFloat(in[0].dtype()) && isNumber(1) && isNumber(2))
+      return clip(in[0], in.value<double>(1), in.value<double>(2));
     if (in.has(1) && in.has(2)) return clip(in[0], in[1], in[2]);
     return in.has(1) ? maximum(in[0], in[1]) : in.has(2) ? minimum(in[0], in[2]) : in[0];
   };

@@ -23,6 +23,7 @@ constexpr std::array kPasses{
     kDeadNodes,
     Pass{"batch-norms", Optimization::Full, foldBatchNorms},
     Pass{"gelus", Optimization::Full, fuseGelus},
+    Pass{"silus", Optimization::Full, fuseSilus},
     Pass{"norms", Optimization::Full, fuseNorms},
     kPackWeights,
     kEpilogues,

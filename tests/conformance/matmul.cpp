@@ -143,7 +143,7 @@ TEST_CASE("a transposed operand is not copied", "[matmul]") {
 TEST_CASE("linear applies its bias and activation, to NaN and infinity too", "[matmul]") {
   using enum Activation;
   const DType dtype = GENERATE(from_range(kFloats));
-  const Activation activation = GENERATE(None, Relu, Gelu, GeluTanh, Silu, Sigmoid, Tanh);
+  const Activation activation = GENERATE(None, Relu, Gelu, GeluTanh, Silu, Sigmoid, Tanh, HardSwish, Relu6);
   CAPTURE(dtype, activation);
   const Inputs inputs{sample({2, 20, 16}, dtype, 1), sample({32, 16}, dtype, 1), sample({32}, dtype)};
   const auto layer = [&](const Inputs& in) { return linear(in[0], in[1], {in[2], activation}); };

@@ -2,13 +2,11 @@
 
 #include <tenon/kernels/conv.hpp>
 
-#include "backend.hpp"
-
 namespace tenon::cpu {
 
-/// The Conv slot, for channels-last float32 with one filter for each channel and up to two spatial axes. It declines
-/// the rest. It is fastest if the weight's channels lie side by side.
-[[nodiscard]] bool convolveDepthwise(Context& context, Tensor& out, const Tensor& x, const Tensor& weight,
-                                     const kernels::Windows& windows, const kernels::Epilogue& epilogue);
+/// For float32 channels-last images of one or two spatial axes, and a filter for each channel, as a row-major
+/// [taps..., channels]. Not for a dry run.
+void convolveDepthwise(const Tensor& out, const Tensor& x, const Tensor& filters, const kernels::Windows& windows,
+                       const kernels::Epilogue& epilogue);
 
 }  // namespace tenon::cpu

@@ -1,9 +1,7 @@
 #include <tenon/kernels/matmul.hpp>
 
 #include "backend.hpp"
-#include "kernels/matmul_float32.hpp"
 #include "primitives/tiles.hpp"
-#include "vendor/onednn_matmul.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matmul.cpp"
@@ -17,7 +15,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// Products of float64 and of integers, and those of 16-bit floats that oneDNN lacks on this machine.
+/// Products of float64 and of integers.
 template <class T>
 struct BlockedMatmul {
   static constexpr hn::ScalableTag<T> d{};
@@ -81,10 +79,6 @@ struct BlockedMatmul {
   }
 
   static bool run(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
-    if (out.dtype() == DType::Float32) return multiplyFloat32(context, out, a, b, {});
-#ifdef TENON_HAS_ONEDNN
-    if (multiplyByOneDnn(context, out, a, b)) return true;
-#endif
     const bool isNarrow = out.dtype() != kDTypeOf<T>;
     Tensor& sums = isNarrow ? context.temporary(out.shape(), kDTypeOf<T>) : out;
     const Tensor left = isNarrow ? a.to(kDTypeOf<T>) : a;
@@ -103,7 +97,8 @@ struct BlockedMatmul {
 };
 
 [[maybe_unused]] void registerKernels() {
-  kernels::registerEach<kernels::Matmul, Domain::Numbers>(
+  Registrar<kernels::Matmul>(kName, {DType::Float64}, BlockedMatmul<double>::run);
+  kernels::registerEach<kernels::Matmul, Domain::Integers>(
       kName, []<class T>() { return BlockedMatmul<kernels::Compute<T>>::run; });
 }
 

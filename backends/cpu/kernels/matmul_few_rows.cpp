@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include <tenon/backend/parallel.hpp>
-#include <tenon/kernels/elementwise.hpp>
-
 #include "backend.hpp"
-#include "primitives/map.hpp"
+#include "primitives/epilogue.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matmul_few_rows.cpp"
@@ -21,37 +18,39 @@ namespace tenon::cpu {
 namespace {
 
 constexpr std::int64_t kMaxRows = 4;
+constexpr std::int64_t kMaxColumns = 1024;  // At a time.
 constexpr std::int64_t kWeightsAThread = 1 << 17;
 constexpr std::int64_t kMaxWindow = 2048;
 
-/// Rows of adjacent values.
-struct Rows {
-  const float* data;
-  std::int64_t count;
-  std::int64_t stride;
-};
-
-struct FewRowsMatmul {
-  Rows x;
-  Rows weights;
+/// `sums = x @ weights`, where `x` is float32 rows of adjacent values, and `sums` is row-major.
+struct FewRows {
+  float* sums;
+  const float* x;
+  std::int64_t xStride;
+  Plane weights;
   std::int64_t depth;
-  float* out;
-  std::int64_t rowStride;
-  std::int64_t columnStride;
-  const float* bias;
-  const float* residual;
-  bool rectifies;
-
-  void store(std::int64_t row, std::int64_t column, float sum) const {
-    const std::int64_t at = row * rowStride + column * columnStride;
-    if (bias != nullptr) sum += bias[column];
-    if (residual != nullptr) sum += residual[at];
-    out[at] = rectifies ? kernels::Relu::apply(sum) : sum;
-  }
+  std::int64_t columns;
 };
 
-/// By the number of rows, less one. Filled while the library loads.
-constinit std::array<void (*)(const FewRowsMatmul&), kMaxRows> multipliers{};
+/// A batch of products whose columns fit one vector. The right operands are row-major.
+struct TinyMatrices {
+  float* out;
+  const float* a;
+  const float* b;
+  std::array<std::int64_t, 3> aStrides;
+  std::array<std::int64_t, 2> bStrides;
+  std::int64_t m;
+  std::int64_t k;
+  std::int64_t n;
+};
+
+/// Filled while the library loads.
+constinit struct {
+  /// By the weights' dtype, as float32, float16 and bfloat16, and by the number of rows less one.
+  std::array<std::array<void (*)(const FewRows&), kMaxRows>, 3> byRows;
+  void (*tiny)(const TinyMatrices&, std::int64_t begin, std::int64_t end);
+  std::int64_t lanes;
+} multipliers{};
 
 }  // namespace
 }  // namespace tenon::cpu
@@ -63,44 +62,129 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-template <std::int64_t Count>
-void multiply(const FewRowsMatmul& product) {
-  constexpr hn::ScalableTag<float> d;
-  constexpr std::int64_t kLanes = hn::MaxLanes(d);
+constexpr hn::ScalableTag<float> d;
+constexpr std::int64_t kLanes = hn::MaxLanes(d);
+using V = hn::Vec<decltype(d)>;
+
+/// Calls `f(i, load)` for each vector of a range. `load` widens what it loads, and pads the last with zeros.
+template <class F>
+HWY_INLINE void forEachVector(std::int64_t length, const F& f) {
+  const auto widened = [](auto values) HWY_ATTR {
+    if constexpr (std::is_same_v<decltype(values), V>) {
+      return values;
+    } else {
+      return hn::PromoteTo(d, values);
+    }
+  };
+  std::int64_t i = 0;
+  for (; i + kLanes <= length; i += kLanes)
+    f(i, [&]<class T>(const T* from) HWY_ATTR { return widened(hn::LoadU(hn::Rebind<T, decltype(d)>(), from)); });
+  if (const auto rest = static_cast<std::size_t>(length - i); rest > 0)
+    f(i, [&]<class T>(const T* from) HWY_ATTR { return widened(hn::LoadN(hn::Rebind<T, decltype(d)>(), from, rest)); });
+}
+
+/// Each column's weights are adjacent, so each sum is a dot product.
+template <class T, std::int64_t Count>
+HWY_INLINE void byColumns(const FewRows& product) {
   constexpr std::int64_t kColumns = HWY_TARGET == HWY_AVX3 || Count <= 2 ? 4 : 2;
-  const Rows x = product.x;
-  const Rows weights = product.weights;
-  for (std::int64_t first = 0; first < weights.count; first += kColumns) {
-    std::array<const float*, kColumns> columns;
+  for (std::int64_t first = 0; first < product.columns; first += kColumns) {
+    std::array<const T*, kColumns> columns;
     for (std::int64_t c = 0; c < kColumns; ++c)
-      columns[c] = weights.data + std::min(first + c, weights.count - 1) * weights.stride;
-    std::array<std::array<hn::Vec<decltype(d)>, Count>, kColumns> sums;
+      columns[c] = reinterpret_cast<const T*>(product.weights.data) +
+                   std::min(first + c, product.columns - 1) * product.weights.stride;
+    std::array<std::array<V, Count>, kColumns> sums;
     for (auto& column : sums) column.fill(hn::Zero(d));
-    const auto accumulate = [&](std::int64_t k, const auto& load) HWY_ATTR {
+    forEachVector(product.depth, [&](std::int64_t k, const auto& load) HWY_ATTR {
+      HWY_UNROLL(4)
       for (std::int64_t c = 0; c < kColumns; ++c) {
-        const auto factors = load(columns[c] + k);
+        const V factors = load(columns[c] + k);
+        HWY_UNROLL(4)
         for (std::int64_t r = 0; r < Count; ++r)
-          sums[c][r] = hn::MulAdd(load(x.data + r * x.stride + k), factors, sums[c][r]);
+          sums[c][r] = hn::MulAdd(load(product.x + r * product.xStride + k), factors, sums[c][r]);
       }
-    };
-    std::int64_t k = 0;
-    for (; k + kLanes <= product.depth; k += kLanes)
-      accumulate(k, [&](const float* from) HWY_ATTR { return hn::LoadU(d, from); });
-    if (const auto rest = static_cast<std::size_t>(product.depth - k); rest > 0)
-      accumulate(k, [&](const float* from) HWY_ATTR { return hn::LoadN(d, from, rest); });
-    std::array<std::array<float, Count>, kColumns> totals;
+    });
     HWY_UNROLL(4)
     for (std::int64_t c = 0; c < kColumns; ++c) {
       HWY_UNROLL(4)
-      for (std::int64_t r = 0; r < Count; ++r) totals[c][r] = hn::ReduceSum(d, sums[c][r]);
-    }
-    for (std::int64_t c = 0; c < std::min(kColumns, weights.count - first); ++c) {
-      for (std::int64_t r = 0; r < Count; ++r) product.store(r, first + c, totals[c][r]);
+      for (std::int64_t r = 0; r < Count; ++r)
+        product.sums[r * product.columns + std::min(first + c, product.columns - 1)] = hn::ReduceSum(d, sums[c][r]);
     }
   }
 }
 
-[[maybe_unused]] void chooseMultipliers() { multipliers = {multiply<1>, multiply<2>, multiply<3>, multiply<4>}; }
+/// Each row of weights is adjacent, so a few at a time are added to sums that stay in the cache.
+template <class T, std::int64_t Count>
+HWY_INLINE void byRows(const FewRows& product) {
+  constexpr std::int64_t kStep = 8;
+  alignas(64) std::array<std::array<float, kMaxColumns>, Count> sums;
+  for (auto& row : sums) std::fill_n(row.begin(), backend::ceilDiv(product.columns, kLanes) * kLanes, 0);
+  const auto add = [&]<std::int64_t Rows>(std::int64_t k) HWY_ATTR {
+    const T* const first = reinterpret_cast<const T*>(product.weights.data) + k * product.weights.rowStride;
+    const std::int64_t stride = product.weights.rowStride;
+    std::array<std::array<float, Rows>, Count> x;
+    for (std::int64_t r = 0; r < Count; ++r) std::copy_n(product.x + r * product.xStride + k, Rows, x[r].begin());
+    forEachVector(product.columns, [&](std::int64_t j, const auto& load) HWY_ATTR {
+      std::array<V, Count> parts;
+      parts.fill(hn::Zero(d));
+      HWY_UNROLL(8)
+      for (std::int64_t i = 0; i < Rows; ++i) {
+        __builtin_prefetch(first + (i + Rows) * stride + j, 0, 2);
+        const V factors = load(first + i * stride + j);
+        HWY_UNROLL(4)
+        for (std::int64_t r = 0; r < Count; ++r) parts[r] = hn::MulAdd(hn::Set(d, x[r][i]), factors, parts[r]);
+      }
+      for (std::int64_t r = 0; r < Count; ++r) hn::Store(hn::Load(d, &sums[r][j]) + parts[r], d, &sums[r][j]);
+    });
+  };
+  std::int64_t k = 0;
+  for (; k + kStep <= product.depth; k += kStep) add.template operator()<kStep>(k);
+  for (; k < product.depth; ++k) add.template operator()<1>(k);
+  for (std::int64_t r = 0; r < Count; ++r)
+    std::copy_n(sums[r].begin(), product.columns, product.sums + r * product.columns);
+}
+
+template <class T, std::int64_t Count>
+HWY_FLATTEN void multiplyRows(const FewRows& given) {
+  const FewRows product = given;  // The stores cannot change a copy.
+  product.weights.rowStride == 1 ? byColumns<T, Count>(product) : byRows<T, Count>(product);
+}
+
+template <class T>
+constexpr std::array kByRows{multiplyRows<T, 1>, multiplyRows<T, 2>, multiplyRows<T, 3>, multiplyRows<T, 4>};
+
+HWY_FLATTEN void multiplyTiny(const TinyMatrices& given, std::int64_t begin, std::int64_t end) {
+  const TinyMatrices t = given;
+  const auto multiplyItems = [&](const auto& load, const auto& store, std::int64_t first, std::int64_t last) HWY_ATTR {
+    for (std::int64_t item = first; item < last; ++item) {
+      for (std::int64_t top = 0; top < t.m; top += kMaxRows) {
+        std::array<V, kMaxRows> sums;
+        sums.fill(hn::Zero(d));
+        std::array<const float*, kMaxRows> rows;
+        for (std::int64_t r = 0; r < kMaxRows; ++r)
+          rows[r] = t.a + item * t.aStrides[0] + std::min(top + r, t.m - 1) * t.aStrides[1];
+        for (std::int64_t k = 0; k < t.k; ++k) {
+          const V factors = load(t.b + item * t.bStrides[0] + k * t.bStrides[1]);
+          for (std::int64_t r = 0; r < kMaxRows; ++r)
+            sums[r] = hn::MulAdd(hn::Set(d, rows[r][k * t.aStrides[2]]), factors, sums[r]);
+        }
+        HWY_UNROLL(4)
+        for (std::int64_t r = 0; r < kMaxRows; ++r) {
+          if (top + r < t.m) store(sums[r], t.out + (item * t.m + top + r) * t.n);
+        }
+      }
+    }
+  };
+  // A whole vector is cheaper to store, and what it spills is written again by the rows that follow.
+  const auto n = static_cast<std::size_t>(t.n);
+  const std::int64_t careful = std::max(begin, end - backend::ceilDiv(kLanes, t.m * t.n));
+  const auto load = [&](const float* from) HWY_ATTR { return hn::LoadN(d, from, n); };
+  multiplyItems(load, [](V sum, float* to) HWY_ATTR { hn::StoreU(sum, d, to); }, begin, careful);
+  multiplyItems(load, [&](V sum, float* to) HWY_ATTR { hn::StoreN(sum, d, to, n); }, careful, end);
+}
+
+[[maybe_unused]] void chooseMultipliers() {
+  multipliers = {{kByRows<float>, kByRows<hwy::float16_t>, kByRows<hwy::bfloat16_t>}, multiplyTiny, kLanes};
+}
 
 }  // namespace
 }  // namespace tenon::cpu::HWY_NAMESPACE
@@ -110,29 +194,54 @@ HWY_AFTER_NAMESPACE();
 namespace tenon::cpu {
 namespace {
 
-bool suits(const Tensor& weights, std::int64_t rows) { return weights.dtype() == DType::Float32 && rows <= kMaxRows; }
+/// A few float32 rows of adjacent values for each item.
+struct Rows {
+  const float* data;
+  std::int64_t itemStride;
+  std::int64_t stride;
+};
 
-/// The outputs are along `axis` of `out`, and the rows along the other of its last two.
-void run(Tensor& out, int axis, Rows x, Rows weights, std::int64_t depth, const kernels::Epilogue& epilogue) {
-  const auto address = [](const std::optional<Tensor>& term, std::int64_t offset) {
-    return term ? backend::data<float>(*term) + offset : nullptr;
-  };
-  const std::int64_t step = out.strides()[axis];
-  backend::parallelFor(
-      weights.count, backend::ceilDiv(kWeightsAThread + 1, depth), [&](std::int64_t begin, std::int64_t end) {
-        multipliers.at(x.count - 1)({x,
-                                     {weights.data + begin * weights.stride, end - begin, weights.stride},
-                                     depth,
-                                     backend::data<float>(out) + begin * step,
-                                     out.strides()[3 - axis],
-                                     step,
-                                     address(epilogue.bias, begin),
-                                     address(epilogue.residual, begin * step),
-                                     epilogue.activation == Activation::Relu});
-      });
-  std::byte* const sums = backend::data(out);
-  if (const RowFunction* const activate = laterActivation(epilogue.activation))
-    activate->apply(sums, &sums, out.size());
+/// `out` is [items, rows, columns] and `weights` [items, depth, columns], with any strides.
+void run(const Tensor& out, Rows x, const Tensor& weights, const kernels::Epilogue& epilogue) {
+  const auto [rows, columns, depth] = std::array{out.shape()[1], out.shape()[2], weights.shape()[1]};
+  const Plane matrix{backend::data(weights), weights.dtype(), depth == 1 ? 1 : weights.strides()[1],
+                     weights.strides()[2]};
+  const auto kernel = multipliers.byRows.at(matrix.dtype == DType::Float32   ? 0
+                                            : matrix.dtype == DType::Float16 ? 1
+                                                                             : 2)
+                          .at(rows - 1);
+  const ResultWriter writer(out, out.strides()[1], out.strides()[2], epilogue);
+  const std::int64_t grain =
+      std::max<std::int64_t>(backend::ceilDiv(kWeightsAThread + 1, depth), matrix.stride == 1 ? 64 : 1);
+  backend::parallelFor(out.shape()[0] * columns, grain, [&](std::int64_t begin, std::int64_t end) {
+    std::array<float, kMaxRows * kMaxColumns> sums;
+    for (std::int64_t count = 0; begin < end; begin += count) {
+      const std::int64_t item = begin / columns;
+      const std::int64_t left = begin % columns;
+      count = std::min({kMaxColumns, columns - left, end - begin});
+      kernel({sums.data(), x.data + item * x.itemStride, x.stride,
+              matrix.at(item * weights.strides()[0] + left * matrix.stride), depth, count});
+      writer.write(sums.data(), count, {rows, count}, item * out.strides()[0] + left * out.strides()[2], left);
+    }
+  });
+}
+
+bool multiplyTinyMatrices(const Tensor& out, const Tensor& a, const Tensor& b) {
+  const auto [m, k, n] = std::array{a.shape()[1], a.shape()[2], b.shape()[2]};
+  if (out.dtype() != DType::Float32 || n > multipliers.lanes || m * k > 256 || (b.strides()[2] != 1 && n > 1))
+    return false;
+  if (backend::isDryRun()) return true;
+  const TinyMatrices job{backend::data<float>(out),
+                         backend::data<float>(a),
+                         backend::data<float>(b),
+                         {a.strides()[0], a.strides()[1], a.strides()[2]},
+                         {b.strides()[0], b.strides()[1]},
+                         m,
+                         k,
+                         n};
+  backend::parallelFor(out.shape()[0], backend::ceilDiv(kGrain, m * k),
+                       [&](auto begin, auto end) { multipliers.tiny(job, begin, end); });
+  return true;
 }
 
 }  // namespace
@@ -141,16 +250,23 @@ HWY_EXPORT(chooseMultipliers);
 const VectorStartup startup([] { HWY_DYNAMIC_DISPATCH(chooseMultipliers)(); });
 
 bool multiplyFewRows(Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
-  if (out.shape()[0] > 1 || a.strides()[2] != 1 || b.strides()[1] != 1 || !suits(b, a.shape()[1])) return false;
+  const bool isPlain = !epilogue.bias && !epilogue.residual && epilogue.activation == Activation::None;
+  if (isPlain && multiplyTinyMatrices(out, a, b)) return true;
+  // A product of a few columns is the transpose of one of a few rows, but for its bias.
+  const bool isTurned = a.shape()[1] > kMaxRows;
+  if (isTurned && (b.shape()[2] > kMaxRows || epilogue.bias)) return false;
+  Tensor x = isTurned ? b.transpose() : a;
+  if (x.dtype() != DType::Float32 || (x.strides()[2] != 1 && x.shape()[2] > 1)) x = x.to(DType::Float32);
   if (backend::isDryRun()) return true;
-  run(out, 2, {backend::data<float>(a), a.shape()[1], a.strides()[1]},
-      {backend::data<float>(b), b.shape()[2], b.strides()[2]}, a.shape()[2], epilogue);
+  run(isTurned ? out.transpose() : out, {backend::data<float>(x), x.strides()[0], x.strides()[1]},
+      isTurned ? a.transpose() : b, epilogue);
   return true;
 }
 
 bool convolveFewPlaces(Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
                        const kernels::Epilogue& epilogue) {
-  if (windows.rank() > 1 || out.shape()[0] > 1 || !suits(weight, out.shape()[2])) return false;
+  if (windows.rank() > 1 || out.shape()[0] > 1 || out.shape()[2] > kMaxRows || out.dtype() != DType::Float32)
+    return false;
   const std::int64_t places = out.shape()[2];
   const std::int64_t channels = weight.shape()[1];
   const std::int64_t taps = weight.shape()[2];
@@ -189,8 +305,9 @@ bool convolveFewPlaces(Tensor& out, const Tensor& x, const Tensor& weight, const
            dilation * timeStride, end - first);
     }
   }
-  run(out, 1, {rows.data(), places, rowStride}, {backend::data<float>(weight), weight.shape()[0], weight.strides()[0]},
-      depth, epilogue);
+  const Tensor filters =
+      weight.withLayout({{1, depth, weight.shape()[0]}, {0, 1, weight.strides()[0]}, weight.layout().offset});
+  run(out.transpose(), {rows.data(), 0, rowStride}, filters, epilogue);
   return true;
 }
 

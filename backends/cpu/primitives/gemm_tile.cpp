@@ -8,13 +8,11 @@
 #define HWY_TARGET_INCLUDE "primitives/gemm_tile.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
-#include <hwy/highway.h>
+#include "primitives/clamp-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<float, 16> kTag;
 constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
@@ -22,9 +20,9 @@ constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
 /// The sums take three quarters of the registers.
 constexpr std::int64_t kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
-template <std::int64_t Rows, std::int64_t Vectors>
-HWY_FLATTEN void multiplyTile(const GemmTile& given) {
-  const GemmTile tile = given;  // The stores cannot change a copy.
+/// Rows `top` and on. `IsWhole` says that the columns fill their last vector.
+template <std::int64_t Rows, std::int64_t Vectors, bool IsWhole>
+HWY_NOINLINE HWY_FLATTEN void multiplyTile(const GemmTile& tile, std::int64_t top, const char* prefetch) {
   std::array<std::array<hn::Vec<decltype(kTag)>, Vectors>, Rows> sums;
   const auto forEachSum = [&](const auto& f) HWY_ATTR {
     HWY_UNROLL(6)
@@ -33,50 +31,70 @@ HWY_FLATTEN void multiplyTile(const GemmTile& given) {
       for (std::int64_t v = 0; v < Vectors; ++v) f(sums[r][v], r, v);
     }
   };
-  forEachSum([](auto& sum, auto /*r*/, auto /*v*/) HWY_ATTR { sum = hn::Zero(kTag); });
+  const std::int64_t outStride = tile.outStride;
+  float* const out = tile.out + top * outStride;
+  forEachSum([&](auto& sum, auto r, auto v) HWY_ATTR {
+    sum = hn::Zero(kTag);
+    if (v * kLanes % 16 != 0) return;
+    __builtin_prefetch(out + r * outStride + v * kLanes, 1);
+    if (tile.residual != nullptr) __builtin_prefetch(tile.residual + (top + r) * outStride + v * kLanes);
+  });
 
   const float* b = tile.b;
-  const char* prefetch = tile.prefetch;
-  HWY_UNROLL(2)
-  for (const float *a = tile.a, *const end = a + tile.depth; a != end; ++a, b += tile.bStride) {
-    __builtin_prefetch(std::exchange(prefetch, prefetch + tile.prefetchStep), 0, 2);
-    forEachSum([&](auto& sum, std::int64_t r, std::int64_t v) HWY_ATTR {
-      sum = hn::MulAdd(hn::Set(kTag, a[r * tile.aStride]), hn::LoadU(kTag, b + v * kLanes), sum);
-    });
+  const std::int64_t bStride = tile.bStride;
+  const std::int64_t prefetchStep = tile.prefetchStep;
+  for (std::int64_t run = 0; run < tile.runCount; ++run) {
+    const std::int64_t length = tile.runLengths[run];
+    std::array<const float*, Rows> ends;
+    HWY_UNROLL(6)
+    for (std::int64_t r = 0; r < Rows; ++r) ends[r] = tile.a[run * tile.aPitch + top + r] + length;
+    HWY_UNROLL(2)
+    for (std::int64_t k = -length; k != 0; ++k, b += bStride, prefetch += prefetchStep) {
+      __builtin_prefetch(prefetch, 0, 2);
+      forEachSum([&](auto& sum, std::int64_t r, std::int64_t v)
+                     HWY_ATTR { sum = hn::MulAdd(hn::Set(kTag, ends[r][k]), hn::LoadU(kTag, b + v * kLanes), sum); });
+    }
   }
 
-  const auto finish = [&](const auto& load, const auto& store) HWY_ATTR {
-    const auto add = [&](const float* term, std::int64_t stride) HWY_ATTR {
-      if (term != nullptr) forEachSum([&](auto& sum, auto r, auto v) HWY_ATTR { sum += load(term + r * stride, v); });
-    };
-    add(tile.accumulates ? tile.out : nullptr, tile.outStride);
-    add(tile.bias, 0);
-    add(tile.residual, tile.outStride);
-    if (tile.rectifies)  // Unlike a maximum, this keeps NaN.
-      forEachSum([](auto& sum, auto /*r*/, auto /*v*/)
-                     HWY_ATTR { sum = hn::IfThenZeroElse(sum < hn::Zero(kTag), sum); });
-    forEachSum([&](auto& sum, auto r, auto v) HWY_ATTR { store(sum, tile.out + r * tile.outStride, v); });
-  };
   const auto last = static_cast<std::size_t>(tile.columns - (Vectors - 1) * kLanes);
-  const auto isWhole = [last](std::int64_t v) { return v + 1 < Vectors || last == kLanes; };
-  finish(
-      [&](const float* row, std::int64_t v)
-          HWY_ATTR { return isWhole(v) ? hn::LoadU(kTag, row + v * kLanes) : hn::LoadN(kTag, row + v * kLanes, last); },
-      [&](auto sum, float* row, std::int64_t v) HWY_ATTR {
-        isWhole(v) ? hn::StoreU(sum, kTag, row + v * kLanes) : hn::StoreN(sum, kTag, row + v * kLanes, last);
-      });
+  const auto add = [&](const float* term, std::int64_t stride) HWY_ATTR {
+    forEachSum([&](auto& sum, auto r, auto v) HWY_ATTR {
+      const float* const from = term + r * stride + v * kLanes;
+      sum += IsWhole || v + 1 < Vectors ? hn::LoadU(kTag, from) : hn::LoadN(kTag, from, last);
+    });
+  };
+  if (tile.accumulates) add(out, outStride);
+  if (tile.bias != nullptr) add(tile.bias, 0);
+  if (tile.residual != nullptr) add(tile.residual + top * outStride, outStride);
+  if (tile.clamp == Clamp::Relu) forEachSum([](auto& sum, auto, auto) HWY_ATTR { sum = clamped(sum, Clamp::Relu); });
+  if (tile.clamp == Clamp::Relu6) forEachSum([](auto& sum, auto, auto) HWY_ATTR { sum = clamped(sum, Clamp::Relu6); });
+  forEachSum([&](auto& sum, auto r, auto v) HWY_ATTR {
+    float* const to = out + r * outStride + v * kLanes;
+    IsWhole || v + 1 < Vectors ? hn::StoreU(sum, kTag, to) : hn::StoreN(sum, kTag, to, last);
+  });
 }
 
-template <std::size_t... I>
-void chooseTiles(std::index_sequence<I...> /*sizes*/) {
-  GemmKernels& kernels = gemmKernels();
-  kernels.lanes = kLanes;
-  kernels.panelWidth = kLanes * kPanelVectors;
-  ((kernels.bySize[I / kPanelVectors][I % kPanelVectors] = multiplyTile<I / kPanelVectors + 1, I % kPanelVectors + 1>),
-   ...);
+template <std::int64_t Vectors, std::size_t... I>
+void multiplyDown(const GemmTile& tile, std::int64_t height) {
+  static constexpr std::array kWhole{multiplyTile<I + 1, Vectors, true>...};
+  static constexpr std::array kRagged{multiplyTile<I + 1, Vectors, false>...};
+  const auto& byRows = tile.columns == Vectors * kLanes ? kWhole : kRagged;
+  const char* prefetch = tile.prefetch;
+  for (std::int64_t top = 0, rows = 0; top < height; top += rows, prefetch += tile.prefetchStep * tile.depth) {
+    // A tile of one or two rows would wait for its loads, so the last two share their rows evenly.
+    const std::int64_t left = height - top;
+    rows = left > kTileRows && left < 2 * kTileRows ? (left + 1) / 2 : std::min(left, kTileRows);
+    byRows[rows - 1](tile, top, prefetch);
+  }
 }
 
-[[maybe_unused]] void chooseGemmKernels() { chooseTiles(std::make_index_sequence<kTileRows * kPanelVectors>()); }
+template <std::size_t... V>
+void chooseTiles(std::index_sequence<V...> /*vectors*/) {
+  static_assert(kTileRows == 6);
+  gemmKernels() = {kLanes, kLanes * kPanelVectors, {multiplyDown<V + 1, 0, 1, 2, 3, 4, 5>...}};
+}
+
+[[maybe_unused]] void chooseGemmKernels() { chooseTiles(std::make_index_sequence<kPanelVectors>()); }
 
 }  // namespace
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -3,8 +3,6 @@
 #include <tenon/backend/context.hpp>
 #include <tenon/kernels/elementwise_loop.hpp>
 
-#include <tenon/kernels/activation_ops.hpp>
-
 #include "primitives/tiles.hpp"
 
 namespace tenon::cpu {
@@ -63,11 +61,6 @@ void repeat(Scalar value, DType dtype, std::int64_t count, std::byte* buffer) {
     values[i] = backend::data(inputs[i].tensor());
   }
   row.apply(backend::data(out), values.data(), size);
-}
-
-const RowFunction* laterActivation(Activation activation) {
-  if (activation <= Activation::Relu) return nullptr;
-  return &rowFunctions().at({kernels::kActivationOps.at(static_cast<std::size_t>(activation)), DType::Float32});
 }
 
 }  // namespace tenon::cpu

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include <tenon/operand.hpp>
-#include <tenon/ops/activation.hpp>
 
 namespace tenon::cpu {
 
@@ -24,9 +23,6 @@ struct RowFunction {
   static auto& all = *new std::map<std::pair<std::string_view, DType>, RowFunction>;
   return all;
 }
-
-/// For float32. Null for none and for relu, which kernels apply in registers.
-[[nodiscard]] const RowFunction* laterActivation(Activation activation);
 
 /// Runs one over operands of any strides and dtypes.
 void map(RowFunction row, Tensor& out, std::span<const Operand> inputs);

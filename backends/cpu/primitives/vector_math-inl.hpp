@@ -143,7 +143,8 @@ HWY_INLINE Floats vectorised(kernels::Cosh /*op*/, Floats x) {
 HWY_INLINE Floats vectorised(kernels::Tanh /*op*/, Floats x) { return keepingNan(x, hn::Tanh(kFloats, x)); }
 
 HWY_INLINE Floats vectorised(kernels::Sigmoid /*op*/, Floats x) {
-  return flushed(splat(1) / (splat(1) + vectorised(kernels::Exp{}, hn::Neg(x))));
+  const Floats small = expOfNonPositive(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
 }
 
 /// erfc(|x|), by the Chebyshev fit in Press et al., Numerical Recipes, section 6.2, whose relative error is 1.2e-7.
@@ -170,6 +171,10 @@ HWY_INLINE Floats vectorised(kernels::GeluTanh /*op*/, Floats x) {
 }
 
 HWY_INLINE Floats vectorised(kernels::Silu /*op*/, Floats x) { return gated(x, vectorised(kernels::Sigmoid{}, x)); }
+
+HWY_INLINE Floats vectorised(kernels::HardSwish /*op*/, Floats x) {
+  return gated(x, hn::Clamp((x + splat(3)) * splat(1.0 / 6), splat(0), splat(1)));
+}
 
 HWY_INLINE Floats vectorised(kernels::Softplus /*op*/, Floats x) {
   return keepingNan(x, flushed(hn::ZeroIfNegative(x) + hn::Log1p(kFloats, hn::Exp(kFloats, hn::Neg(hn::Abs(x))))));

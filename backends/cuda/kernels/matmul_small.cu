@@ -116,6 +116,8 @@ __device__ __noinline__ float activated(float x, Activation activation) {
     case Activation::Silu: return kernels::Silu::apply(x);
     case Activation::Sigmoid: return kernels::Sigmoid::apply(x);
     case Activation::Tanh: return kernels::Tanh::apply(x);
+    case Activation::HardSwish: return kernels::HardSwish::apply(x);
+    case Activation::Relu6: return kernels::Clip::apply(x, 0.0F, 6.0F);
   }
   return x;
 }

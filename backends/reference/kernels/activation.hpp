@@ -22,6 +22,8 @@ T activated(T x, Activation activation, [[maybe_unused]] DType dtype) {
       case Activation::Silu: return flushedFor(dtype, kernels::Silu::apply(x));
       case Activation::Sigmoid: return flushedFor(dtype, kernels::Sigmoid::apply(x));
       case Activation::Tanh: return kernels::Tanh::apply(x);
+      case Activation::HardSwish: return flushedFor(dtype, kernels::HardSwish::apply(x));
+      case Activation::Relu6: return kernels::Clip::apply<T>(x, 0, 6);
       case Activation::None:
       case Activation::Relu: break;
     }

@@ -24,8 +24,8 @@ bool packedConv(Context& /*context*/, Tensor& out, const Tensor& x, const Tensor
                                           epilogue);
 }
 
-const Registrar<kernels::PackedLinear> packedLinearRegistrar(kName, {DType::Float32}, packedLinear);
-const Registrar<kernels::PackedConv> packedConvRegistrar(kName, {DType::Float32}, packedConv);
+const Registrar<kernels::PackedLinear> packedLinearRegistrar(kName, dtypesOf(Domain::Floats), packedLinear);
+const Registrar<kernels::PackedConv> packedConvRegistrar(kName, dtypesOf(Domain::Floats), packedConv);
 
 }  // namespace
 }  // namespace tenon::reference

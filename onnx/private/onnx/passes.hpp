@@ -19,8 +19,9 @@ void dropDeadNodes(Program& program);
 /// Folds a BatchNormalization into the weights of the Conv whose result it alone uses.
 void foldBatchNorms(Program& program);
 
-/// These find GELU, and layer and RMS norms, where they are spelt out in simpler operators.
+/// These find GELU, SiLU, and layer and RMS norms, where they are spelt out in simpler operators.
 void fuseGelus(Program& program);
+void fuseSilus(Program& program);
 void fuseNorms(Program& program);
 
 /// Has the float32 weights, and all that follows from them or from float32 inputs, be float16.

@@ -7,15 +7,11 @@
 
 namespace tenon::backend {
 
-/// Starts the threads that the caller's parallel work will use, unless they are there, and gives their number with the
-/// caller. Throws OutOfMemoryError if there is no room for them.
-TENON_API int startThreads();
-
 using RangeFunction = void (*)(const void* closure, std::int64_t begin, std::int64_t end);
 
 TENON_API void runParallel(std::int64_t count, std::int64_t grain, RangeFunction function, const void* closure);
 
-/// Calls `f(begin, end)` on ranges that cover `[0, count)`, one a thread and about `grain` long or more.
+/// Calls `f(begin, end)` on ranges that cover `[0, count)`, a few for each thread and about `grain` long or more.
 /// A small or nested loop stays on the calling thread. If calls throw, one of the exceptions is passed on.
 template <class F>
 void parallelFor(std::int64_t count, std::int64_t grain, const F& f) {

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <tenon/backend/frozen.hpp>
+#include <tenon/kernels/epilogue.hpp>
+
+#include "backend.hpp"
+
+// The forms in which the convolutions take images and weights. A plain image is dense, float32 and channels-last.
+namespace tenon::cpu {
+
+/// A view with the channels as the last axis, and back.
+[[nodiscard]] Tensor channelsToEnd(const Tensor& image);
+[[nodiscard]] Tensor channelsToFront(const Tensor& image);
+
+[[nodiscard]] bool isPlainImage(const Tensor& image);
+/// Scratch space for a plain image of that shape.
+[[nodiscard]] Tensor plainImageLike(Context& context, const Tensor& image);
+[[nodiscard]] Tensor asPlainImage(Context& context, const Tensor& image);
+
+/// A dense image as [batch, groups, places, features]. A channels-last batch is one tall matrix.
+[[nodiscard]] Tensor asMatrices(const Tensor& image, std::int64_t groups);
+
+/// Applies the epilogue to `sums`, which is plain and is overwritten, and stores the results. `out` may be `sums`.
+void writeImage(const Tensor& out, const Tensor& sums, const kernels::Epilogue& epilogue);
+
+/// Frozen weights keep what `arrange` makes of them, under that key.
+template <class Arrange>
+Tensor arranged(Context& context, const Tensor& weight, std::int64_t key, const Arrange& arrange) {
+  return context.read(backend::isFrozen(weight) && !backend::isDryRun() ? backend::packedLayout(weight, {key}, arrange)
+                                                                        : arrange());
+}
+
+/// The weight as [groups, panels, depth, width]. The taps are part of the depth or, if transposed, of the columns.
+[[nodiscard]] Tensor panelsOf(Context& context, const Tensor& weight, std::int64_t groups, bool transposed);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,275 @@
+// An AMX register holds 16 rows of 64 bytes. A step multiplies two of the left operand, each 16 rows by 32 of the
+// depth, and two of the right, each 16 pairs of the depth by 16 columns, into four of float32 sums.
+
+#include "primitives/gemm_amx.hpp"
+
+#ifdef __x86_64__
+
+#include <cpuid.h>
+#include <immintrin.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include <tenon/backend/run_scope.hpp>
+
+#include "backend.hpp"
+#include "primitives/gemm_blocks.hpp"
+
+#define TENON_AMX gnu::target("amx-tile,amx-bf16,avx512f,avx512bw,avx512vl,avx512bf16")
+
+namespace tenon::cpu {
+namespace {
+
+using backend::ceilDiv;
+
+constexpr std::int64_t kSide = 32;  // Of a step, each way.
+constexpr std::int64_t kStepSize = kSide * kSide;
+constexpr std::int64_t kAmxRows = 256;
+constexpr std::int64_t kAmxColumns = 512;
+constexpr std::int64_t kAmxDepth = 768;
+constexpr std::int64_t kAmxPanel = 64;
+constexpr std::int64_t kAmxSumStride = kAmxColumns + 16;  // So that a register's rows are in different cache sets.
+
+/// The operands lie step by step, so that each register is one kilobyte of memory.
+struct AmxBuffers {
+  alignas(64) std::array<std::uint16_t, kAmxRows * kAmxDepth> a;
+  alignas(64) std::array<std::uint16_t, kAmxDepth * kAmxPanel> b;
+  alignas(64) std::array<float, kAmxRows * kAmxSumStride> sums;
+  alignas(64) std::array<float, kSide * kAmxPanel> staging;
+};
+
+/// Linux gives a process the registers only if it asks.
+bool enableAmx() {
+  constexpr unsigned kBFloat16AndTiles = 1U << 22 | 1U << 24;
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  unsigned unused = 0;
+  unsigned features = 0;
+  return instructionSet() == "AVX-512" && __builtin_cpu_supports("avx512bf16") &&
+         __get_cpuid_count(7, 0, &unused, &unused, &unused, &features) != 0 &&
+         (features & kBFloat16AndTiles) == kBFloat16AndTiles &&
+         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+}
+
+/// All eight registers have their full size while it lives.
+struct TileScope {
+  [[TENON_AMX]] TileScope() {
+    alignas(64) static constexpr auto kConfiguration = [] {
+      std::array<std::uint8_t, 64> bytes{1};
+      for (std::size_t i = 0; i < 8; ++i) bytes[16 + 2 * i] = 64, bytes[48 + i] = 16;
+      return bytes;
+    }();
+    _tile_loadconfig(kConfiguration.data());
+  }
+  [[TENON_AMX]] ~TileScope() { _tile_release(); }
+  TileScope(const TileScope&) = delete;
+  TileScope& operator=(const TileScope&) = delete;
+};
+
+constexpr std::uint32_t firstBits(std::int64_t count) { return count >= 32 ? ~0U : count > 0 ? (1U << count) - 1 : 0; }
+
+[[TENON_AMX]] __m512i rounded(__m512 low, __m512 high) {
+  return reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(high, low));
+}
+
+/// Puts rows into the steps at `to`, which are `rowPitch` apart down, from place `first` of their depth on.
+[[TENON_AMX]] void packRows(std::uint16_t* to, std::int64_t rowPitch, std::int64_t first, const RowRuns& runs,
+                            std::int64_t height) {
+  for (std::int64_t run = 0; run < runs.count; first += runs.lengths[run++]) {
+    const std::int64_t length = runs.lengths[run];
+    for (std::int64_t row = 0; row < height; ++row) {
+      const float* const from = runs.starts[run * height + row];
+      std::uint16_t* const line = to + row / kSide * rowPitch + row % kSide * kSide;
+      for (std::int64_t done = 0, count = 0; done < length; done += count) {
+        const auto k = static_cast<std::uint64_t>(first + done);
+        count = std::min<std::int64_t>(kSide - k % kSide, length - done);
+        const std::uint32_t mask = firstBits(count);
+        const __m512i values =
+            rounded(_mm512_maskz_loadu_ps(mask, from + done), _mm512_maskz_loadu_ps(mask >> 16, from + done + 16));
+        _mm512_mask_storeu_epi16(line + k / kSide * kStepSize + k % kSide, mask, values);
+      }
+    }
+  }
+}
+
+/// Pairs neighbouring rows, for one step of the depth. Each 32 columns go `columnPitch` further on.
+template <class T>
+[[TENON_AMX]] void packPairs(std::uint16_t* to, std::int64_t columnPitch, const T* from, std::int64_t stride,
+                             Tile tile) {
+  alignas(64) static constexpr auto kInterleaving = [] {
+    std::array<std::uint16_t, 32> places{};
+    for (std::uint16_t i = 0; i < 32; ++i) places[i] = i / 2 + i % 2 * 16;
+    return places;
+  }();
+  const __m512i interleaving = _mm512_load_si512(kInterleaving.data());
+  for (std::int64_t k = 0; k < kSide; k += 2) {
+    for (std::int64_t left = 0; left < ceilDiv(tile.columns, kSide) * kSide; left += 16) {
+      const auto mask = static_cast<__mmask16>(firstBits(tile.columns - left));
+      const __mmask16 even = k < tile.rows ? mask : 0;
+      const __mmask16 odd = k + 1 < tile.rows ? mask : 0;
+      const T* const first = from + k * stride + left;
+      __m512i both;
+      if constexpr (std::is_same_v<T, float>) {
+        both = rounded(_mm512_maskz_loadu_ps(even, first), _mm512_maskz_loadu_ps(odd, first + stride));
+      } else {
+        both = _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_maskz_loadu_epi16(even, first)),
+                                  _mm256_maskz_loadu_epi16(odd, first + stride), 1);
+      }
+      _mm512_store_si512(to + left / kSide * columnPitch + left % kSide * kSide + k * 16,
+                         _mm512_permutexvar_epi16(interleaving, both));
+    }
+  }
+}
+
+/// Memory that is wanted next, which is fetched a little at each step.
+struct Upcoming {
+  const std::byte* at = nullptr;
+  std::int64_t lines = 0;
+  std::int64_t linesAStep = 0;
+};
+
+/// 32 by 32 sums.
+[[TENON_AMX]] void multiplySteps(float* sums, bool accumulates, const std::uint16_t* a, const std::uint16_t* b,
+                                 std::int64_t steps, Upcoming& upcoming) {
+  constexpr std::int64_t kStride = kAmxSumStride * sizeof(float);
+  float* const lower = sums + 16 * kAmxSumStride;
+  asm volatile("" ::: "memory");  // GCC does not know that these instructions touch it.
+  if (accumulates) {
+    _tile_loadd(0, sums, kStride);
+    _tile_loadd(1, sums + 16, kStride);
+    _tile_loadd(2, lower, kStride);
+    _tile_loadd(3, lower + 16, kStride);
+  } else {
+    _tile_zero(0);
+    _tile_zero(1);
+    _tile_zero(2);
+    _tile_zero(3);
+  }
+  for (; steps > 0; --steps, a += kStepSize, b += kStepSize) {
+    _tile_stream_loadd(4, a, 64);  // The right operand is the one to keep in the first-level cache.
+    _tile_loadd(6, b, 64);
+    _tile_dpbf16ps(0, 4, 6);
+    _tile_loadd(7, b + kStepSize / 2, 64);
+    _tile_dpbf16ps(1, 4, 7);
+    _tile_stream_loadd(5, a + kStepSize / 2, 64);
+    _tile_dpbf16ps(2, 5, 6);
+    _tile_dpbf16ps(3, 5, 7);
+    for (std::int64_t i = 0; i < upcoming.linesAStep && upcoming.lines > 0; ++i, --upcoming.lines, upcoming.at += 64)
+      __builtin_prefetch(upcoming.at, 0, 2);
+  }
+  _tile_stored(0, sums, kStride);
+  _tile_stored(1, sums + 16, kStride);
+  _tile_stored(2, lower, kStride);
+  _tile_stored(3, lower + 16, kStride);
+  asm volatile("" ::: "memory");
+}
+
+class AmxGemm {
+ public:
+  explicit AmxGemm(const Gemm& gemm) : gemm_(gemm), operands_(gemm) {}
+
+  void run() const {
+    forEachBlock(gemm_, {kSide, kAmxPanel, kAmxRows, kAmxColumns, 1 << 21},
+                 [this](const GemmBlock& block) { multiplyBlock(block); });
+  }
+
+ private:
+  void multiplyBlock(const GemmBlock& block) const {
+    AmxBuffers& buffers = threadsOwn<AmxBuffers>();
+    const TileScope tiles;
+    const std::int64_t whole = gemm_.end - gemm_.first;
+    const std::int64_t most = ceilDiv(ceilDiv(whole, ceilDiv(whole, kAmxDepth)), kSide) * kSide;
+    const std::int64_t down = ceilDiv(block.height, kSide);
+    for (std::int64_t k = gemm_.first; k < gemm_.end; k += most) {
+      const std::int64_t depth = std::min(most, gemm_.end - k);
+      const std::int64_t steps = ceilDiv(depth, kSide);
+      const std::int64_t pitch = steps * kStepSize;
+      readRows(buffers.a.data(), block, k, depth);
+      for (std::int64_t left = block.left; left < block.right; left += kAmxPanel) {
+        const std::int64_t columns = std::min(kAmxPanel, block.right - left);
+        readPanel(buffers, operands_.b(block.item, k, left), {depth, columns});
+        Upcoming upcoming = nextPanel(block, k, left, depth);
+        for (std::int64_t j = 0; j * kSide < columns; ++j) {
+          for (std::int64_t i = 0; i < down; ++i) {
+            multiplySteps(&buffers.sums[i * kSide * kAmxSumStride + left - block.left + j * kSide], k > gemm_.first,
+                          &buffers.a[i * pitch], &buffers.b[j * pitch], steps, upcoming);
+          }
+        }
+      }
+    }
+    operands_.writer.write(buffers.sums.data(), kAmxSumStride, {block.height, block.right - block.left},
+                           operands_.outOffset(block), operands_.feature(block));
+  }
+
+  /// Rows past the block's end may hold anything, but the depth is padded with zeros.
+  void readRows(std::uint16_t* to, const GemmBlock& block, std::int64_t k, std::int64_t depth) const {
+    RowRuns& runs = threadsOwn<RowRuns>();
+    const std::int64_t pitch = ceilDiv(depth, kSide) * kStepSize;
+    for (std::int64_t top = 0; top < block.height; top += kSide, to += pitch) {
+      if (depth % kSide != 0) std::fill_n(to + pitch - kStepSize, kStepSize, 0);
+      const std::int64_t height = std::min(kSide, block.height - top);
+      for (std::int64_t done = 0; done < depth; done += kBlockDepth) {
+        gemm_.a.read(block.item, block.top + top, height, k + done, std::min(kBlockDepth, depth - done), runs);
+        packRows(to, pitch, done, runs, height);
+      }
+    }
+  }
+
+  static void readPanel(AmxBuffers& buffers, const Plane& panel, Tile size) {
+    const std::int64_t pitch = ceilDiv(size.rows, kSide) * kStepSize;
+    for (std::int64_t k = 0; k < size.rows; k += kSide) {
+      const Tile step{std::min(kSide, size.rows - k), size.columns};
+      Plane from = panel.at(k * panel.rowStride);
+      if (from.stride != 1) {
+        const Plane staging{reinterpret_cast<std::byte*>(buffers.staging.data()), from.dtype, kAmxPanel};
+        copyTile(staging, from, step);
+        from = staging;
+      }
+      std::uint16_t* const to = &buffers.b[k * kSide];
+      from.dtype == DType::Float32
+          ? packPairs(to, pitch, reinterpret_cast<const float*>(from.data), from.rowStride, step)
+          : packPairs(to, pitch, reinterpret_cast<const std::uint16_t*>(from.data), from.rowStride, step);
+    }
+  }
+
+  [[nodiscard]] Upcoming nextPanel(const GemmBlock& block, std::int64_t k, std::int64_t left,
+                                   std::int64_t depth) const {
+    if (!operands_.isPacked() || left + kAmxPanel >= gemm_.out.shape()[3]) return {};
+    const Plane next = operands_.b(block.item, k, left + kAmxPanel);
+    const std::int64_t lines = depth * next.rowStride * itemSize(next.dtype) / 64;
+    return {next.data, lines, ceilDiv(lines, 2 * ceilDiv(block.height, kSide) * ceilDiv(depth, kSide))};
+  }
+
+  const Gemm& gemm_;
+  GemmOperands operands_;
+};
+
+}  // namespace
+
+bool mayUseAmx(DType dtype) {
+  if (dtype != DType::BFloat16 &&
+      (dtype != DType::Float32 || backend::runSettings().math != backend::MathMode::BFloat16))
+    return false;
+  static const bool kIsEnabled = enableAmx();
+  return kIsEnabled;
+}
+
+bool multiplyOnAmx(const Gemm& gemm) {
+  const Shape& shape = gemm.out.shape();
+  if (shape[2] < 8 || shape[3] < 16 || gemm.end - gemm.first < 16 || !mayUseAmx(gemm.out.dtype())) return false;
+  AmxGemm(gemm).run();
+  return true;
+}
+
+}  // namespace tenon::cpu
+
+#undef TENON_AMX
+
+#else
+
+bool tenon::cpu::mayUseAmx(DType /*dtype*/) { return false; }
+bool tenon::cpu::multiplyOnAmx(const Gemm& /*gemm*/) { return false; }
+
+#endif

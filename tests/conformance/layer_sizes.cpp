@@ -1,0 +1,107 @@
+// Products and convolutions at the sizes where tuned kernels change their tiles, blocks and algorithms. The values are
+// -1, 0 and 1, so that every order of a sum, in any precision, gives the same.
+
+#include <random>
+
+#include <tenon/backend/run_scope.hpp>
+
+#include "support/tensors.hpp"
+
+namespace tenon::test {
+namespace {
+
+class Draws {
+ public:
+  explicit Draws(int seed) : engine_(static_cast<unsigned>(seed)) {}
+
+  template <class T = std::int64_t>
+  T from(std::initializer_list<std::type_identity_t<T>> choices) {
+    return choices.begin()[engine_() % choices.size()];
+  }
+  bool coin() { return from({0, 1}) == 1; }
+  DType dtype() { return from<DType>({Float32, Float32, Float32, Float16, BFloat16}); }
+  Activation activation() { return from<Activation>({Activation::None, Activation::Relu, Activation::Relu6}); }
+  backend::RunSettings settings() {
+    return {from<int>({1, 3}), coin() ? backend::MathMode::BFloat16 : backend::MathMode::Float32};
+  }
+
+ private:
+  std::mt19937 engine_;
+};
+
+Tensor signs(const Shape& shape, DType dtype) { return round(sample(shape, Float32, 1)).to(dtype); }
+
+TEST_CASE("products of any extents agree with the reference", "[matmul]") {
+  const int seed = GENERATE(range(0, 150));
+  Draws draw(seed);
+  const DType dtype = draw.dtype();
+  const std::int64_t batch = draw.from({1, 1, 3});
+  const std::int64_t m = draw.from({1, 2, 4, 7, 8, 13, 33, 150});
+  const std::int64_t k = draw.from({1, 3, 16, 31, 64, 257, 530});
+  const std::int64_t n = draw.from({1, 3, 15, 16, 40, 64, 97, m < 20 ? 600 : 130});
+  const auto laidOut = [&](const Tensor& x) { return draw.coin() ? arranged(x, Arrangement::Transposed) : x; };
+  const Tensor a = laidOut(signs({batch, m, k}, dtype));
+  Tensor b = laidOut(signs({batch, k, n}, dtype));
+  if (draw.coin()) b.freeze();
+  const Activation activation = draw.activation();
+  const backend::RunScope scope(draw.settings());
+  CAPTURE(seed, dtype, a.shape(), a.strides(), b.shape(), b.strides());
+  expectAsReference({a, b}, [](const Inputs& in) { return matmul(in[0], in[1]); });
+  expectAsReference({a, b[0].transpose(), signs({n}, dtype)},
+                    [&](const Inputs& in) { return linear(in[0], in[1], {in[2], activation}); });
+}
+
+TEST_CASE("convolutions of any extents agree with the reference", "[layers][conv]") {
+  const int seed = GENERATE(range(0, 200));
+  Draws draw(seed);
+  const DType dtype = draw.dtype();
+  const bool isTransposed = draw.from({0, 0, 0, 1}) == 1;
+  const std::int64_t rank = draw.from({1, 2, 2, 2, 3});
+  const bool isDepthwise = draw.from({0, 0, 1}) == 1;
+  const std::int64_t groups = isDepthwise ? draw.from({3, 16, 40, 72}) : draw.from({1, 1, 1, 2});
+  const std::int64_t channels = isDepthwise ? 1 : draw.from({1, 3, 8, 20, 32});
+  const std::int64_t features = isDepthwise ? draw.from({1, 1, 1, 2}) : draw.from({1, 5, 16, 32, 70});
+  const std::int64_t taps = rank == 3 ? draw.from({1, 2, 3}) : draw.from({1, 2, 3, 3, 5, isDepthwise ? 7 : 4});
+  const std::int64_t stride = draw.from({1, 1, 2, 3});
+  const std::int64_t dilation = draw.from({1, 1, 1, 2});
+  const std::int64_t padding = draw.from({0, taps / 2});
+  Shape image{draw.from({1, 2}), groups * channels};
+  Shape filters = isTransposed ? Shape{groups * channels, features} : Shape{groups * features, channels};
+  for (int axis = 0; axis < rank; ++axis) {
+    image.append((taps - 1) * dilation + draw.from({1, 2, rank < 3 ? 7 : 3, rank == 1 ? 200 : 14 / (rank - 1)}));
+    filters.append(taps);
+  }
+  const auto laidOut = [&](const Tensor& x) { return draw.coin() ? channelsLast(x) : x; };
+  const Inputs inputs{laidOut(signs(image, dtype)), laidOut(signs(filters, dtype)), signs({groups * features}, dtype)};
+  const Activation activation = draw.activation();
+  const backend::RunScope scope(draw.settings());
+  CAPTURE(seed, dtype, isTransposed, image, filters, stride, dilation, padding, groups, inputs[0].strides());
+  expectAsReference(
+      inputs,
+      [&](const Inputs& in) {
+        return isTransposed ? convTranspose(in[0], in[1], {in[2], stride, padding, dilation, groups, activation})
+                            : conv(in[0], in[1], {in[2], stride, padding, dilation, groups, activation});
+      },
+      4);
+}
+
+TEST_CASE("wide 3x3 convolutions agree with the reference, with an infinity too", "[layers][conv]") {
+  const auto [image, outputs, padding] = GENERATE(table<Shape, int, int>(
+      {{{1, 32, 9, 11}, 32, 1}, {{2, 48, 10, 8}, 80, 0}, {{1, 272, 7, 7}, 48, 1}, {{1, 32, 30, 23}, 144, 2}}));
+  const Activation activation = GENERATE(Activation::None, Activation::Relu, Activation::HardSwish);
+  CAPTURE(image, activation);
+  const Tensor x = channelsLast(signs(image, Float32));
+  const Inputs inputs{x, signs({outputs, image[1], 3, 3}, Float32), signs({outputs}, Float32)};
+  const auto layer = [&](const Inputs& in) { return conv(in[0], in[1], {in[2], 1, padding, 1, 1, activation}); };
+  expectAsReference(inputs, layer, 8);
+  x[0][1][2][3].fill(kInf);
+  expectAsReference(inputs, layer, 8);
+}
+
+TEST_CASE("a long transposed convolution agrees with the reference", "[layers][conv]") {
+  expectAsReference({channelsLast(signs({2, 2, 3000}, Float32)), signs({2, 32, 16}, Float32)},
+                    [](const Inputs& in) { return convTranspose(in[0], in[1], {.stride = 8, .padding = 4}); });
+}
+
+}  // namespace
+}  // namespace tenon::test
