@@ -56,13 +56,14 @@ void padEnd(const Tensor& line, int axis, std::int64_t filled, std::int64_t peri
 Tensor keepTriangle(std::string_view op, const Tensor& x, std::int64_t diagonal, bool lower) {
   if (x.rank() < 2) fail<ShapeError>(op, "the shape {} has no matrices", x.shape());
   diagonal = std::clamp(diagonal, -x.size(-2), x.size(-1));
+  if (x.size() == 0) return Tensor(x.shape(), x.dtype(), x.device());
   const TensorOptions here{.device = x.device()};
-  const Tensor boundary = arange(diagonal, diagonal + x.size(-2), 1, here).unsqueeze(1);
-  const Tensor column = arange(x.size(-1), here);
-  const Tensor isKept = lower ? column <= boundary : column >= boundary;
+  // The mask is the same along each diagonal, so its rows are windows of one line.
+  const Tensor diagonals = arange(1 - x.size(-2), x.size(-1), 1, here);
+  const Tensor isKept = (lower ? diagonals <= diagonal : diagonals >= diagonal).slidingWindows(0, x.size(-1)).flip(0);
   if (x.dtype() <= DType::Float64) return where(isKept, x, false, Tensor(x.shape(), x.dtype(), x.device()));
   // `where` takes no float8, and a cast there and back would saturate. So the rest come from a column of zeros.
-  return takeAlongAxis(pad(x, {{0, 1}}), where(isKept, column, -1).expand(x.shape()), -1);
+  return takeAlongAxis(pad(x, {{0, 1}}), where(isKept, arange(x.size(-1), here), -1).expand(x.shape()), -1);
 }
 
 /// One pass for each axis that repeats. Each at least doubles the size, so together they cost less than two of the

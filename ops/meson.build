@@ -25,6 +25,7 @@ library_parts += static_library(
   'random.cpp',
   'reduce.cpp',
   'resample.cpp',
+  'resize.cpp',
   'results.cpp',
   'rnn.cpp',
   'rnn_layer.cpp',

@@ -7,6 +7,7 @@ cpu_args = []
 if highway_dep.found()
   cpu_sources += [
     'copy_cast/copy_cast.cpp',
+    'copy_cast/strided_copy.cpp',
     'fusion/fused.cpp',
     'kernels/channel_norm.cpp',
     'kernels/conv.cpp',
@@ -15,11 +16,14 @@ if highway_dep.found()
     'kernels/grid_sample.cpp',
     'kernels/index.cpp',
     'kernels/linear.cpp',
+    'kernels/resize_nearest.cpp',
+    'kernels/scatter.cpp',
     'kernels/sort.cpp',
     'primitives/epilogue.cpp',
     'primitives/gemm.cpp',
     'primitives/gemm_amx.cpp',
     'primitives/gemm_blocks.cpp',
+    'primitives/index_walk.cpp',
     'primitives/map.cpp',
     'primitives/tiles.cpp',
     'primitives/window_rows.cpp',
@@ -38,6 +42,11 @@ if highway_dep.found()
     'kernels/matmul_few_rows.cpp',
     'kernels/conv_depthwise.cpp',
     'kernels/conv_winograd.cpp',
+    'primitives/copy_tile.cpp',
+    'kernels/resize.cpp',
+    'kernels/random.cpp',
+    'kernels/cumsum.cpp',
+    'primitives/line_gather.cpp',
   ]
   cpu_deps += highway_dep
   # Vector code is compiled for AVX-512, AVX2 and the baseline.

@@ -1,3 +1,5 @@
+#include <tenon/kernels/scatter_reduce.hpp>
+
 #include "onnx/operator.hpp"
 
 namespace tenon::onnx {
@@ -32,13 +34,16 @@ Tensor positionsOf(const Tensor& indices, const Tensor& x, int first) {
   if (indices.rank() <= first || indices.size(-1) > x.rank() - first)
     fail<ShapeError>("the indices {} do not fit the data {}", indices.shape(), x.shape());
   const Shape shape(indices.shape().begin(), indices.shape().end() - 1);
-  Tensor positions = zeros(shape, {DType::Int64, x.device()});
-  Tensor isInRange = ones(shape, {DType::Bool, x.device()});
+  if (indices.size(-1) == 0) return zeros(shape, {DType::Int64, x.device()});
+  Tensor positions;
+  Tensor isInRange;
   for (int k = 0; k < indices.size(-1); ++k) {
     const Tensor index = asDType(indices.select(-1, k), DType::Int64);
     const std::int64_t extent = x.size(first + k);
-    positions = positions * extent + index % extent;
-    isInRange = isInRange & (index >= -extent) & (index < extent);
+    const Tensor place = where(index < 0, index + extent, index);
+    const Tensor fits = (place >= 0) & (place < extent);
+    positions = k == 0 ? place : positions * extent + place;
+    isInRange = k == 0 ? fits : isInRange & fits;
   }
   return where(isInRange, positions, INT64_MAX);
 }
@@ -69,6 +74,20 @@ ScatterReduction reductionOf(NodeInfo& node) {
   return node.choice<ScatterReduction>("reduction", {"none", "add", "mul", "max", "min", "mean"});
 }
 
+/// For the reductions that `scatter` and `scatterAdd` lack. False if the backend has no kernel for it.
+bool tryScatterReduce(Tensor& table, const Tensor& indices, const Tensor& updates, int axis,
+                      ScatterReduction reduction) {
+  using Fold = kernels::ScatterReduce::Fold;
+  const bool isRegular = isInteger(indices.dtype()) && indices.dtype() != DType::UInt64 && indices.size() > 0 &&
+                         indices.rank() == table.rank() && updates.shape() == indices.shape() &&
+                         updates.dtype() == table.dtype();
+  const Fold fold = reduction == ScatterReduction::Multiply  ? Fold::Multiply
+                    : reduction == ScatterReduction::Minimum ? Fold::Minimum
+                                                             : Fold::Maximum;
+  return isRegular && backend::tryDispatch<kernels::ScatterReduce>(table.dtype(), table, updates,
+                                                                   asDType(indices, DType::Int64), axis, fold);
+}
+
 /// In place. `indices` and `updates` have one shape.
 void scatterInto(Tensor table, Tensor indices, Tensor updates, int axis, ScatterReduction reduction) {
   if (reduction == ScatterReduction::Add && table.dtype() != DType::Bool)
@@ -83,6 +102,7 @@ void scatterInto(Tensor table, Tensor indices, Tensor updates, int axis, Scatter
     return table.copyCast(isFloat(wide) ? totals / counts : floorDivide(totals, counts));
   }
   if (reduction != ScatterReduction::None) {
+    if (tryScatterReduce(table, indices, updates, axis, reduction)) return;
     // With equal indices side by side, a scan by doubling leaves their whole result in the last, which is the one that
     // wins.
     const bool isBool = table.dtype() == DType::Bool;

@@ -56,6 +56,12 @@ Kernel loadEyeLike(NodeInfo& node) {
   };
 }
 
+/// Every line is a window of one that is twice as long, with the hot value just past its middle. The first has none.
+Tensor oneHotLines(const Tensor& places, std::int64_t depth, const Tensor& values) {
+  const Tensor line = where(iota(2 * depth, places.device()) == depth, values[1], values[0]);
+  return take(line.slidingWindows(0, depth), where((places >= 0) & (places < depth), depth - places, 0), 0);
+}
+
 /// An index that is out of range gives a line with no hot value.
 Kernel loadOneHot(NodeInfo& node) {
   return [given = node.axis(-1), wraps = node.opset >= 11](Call& in) {
@@ -65,6 +71,7 @@ Kernel loadOneHot(NodeInfo& node) {
     const int axis = axisOf(given, in[0].rank() + 1);
     const Tensor indices = asDType(in[0], DType::Int64).unsqueeze(axis);
     const Tensor places = wraps ? where(indices < 0, indices + depth, indices) : indices;
+    if (axis == in[0].rank() && depth <= INT32_MAX) return oneHotLines(places.squeeze(axis), depth, in[2]);
     return where(places == alongAxis(iota(depth, in.device()), axis, indices.rank()), in[2][1], in[2][0]);
   };
 }

@@ -7,22 +7,42 @@ namespace {
 
 enum class Filling { Constant, Reflect, Edge, Wrap };
 
-Tensor padded(Tensor x, const std::vector<PadWidth>& widths, Filling filling, const Tensor& value) {
+/// Fills `line` along `axis` from `filled` on, with repeats of the `period` items before that.
+void wrapEnd(const Tensor& line, int axis, std::int64_t filled, std::int64_t period) {
+  for (; filled < line.size(axis); filled += period, period *= 2) {
+    const std::int64_t count = std::min(period, line.size(axis) - filled);
+    line.slice(axis, {filled, filled + count}).copyCast(line.slice(axis, {filled - period, filled - period + count}));
+  }
+}
+
+Tensor padded(const Tensor& x, const std::vector<PadWidth>& widths, Filling filling, const Tensor& value) {
   if (filling == Filling::Reflect || filling == Filling::Edge)
     return pad(x, widths, {filling == Filling::Edge ? PadMode::Edge : PadMode::Reflect});
   Shape shape = x.shape();
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const auto [before, after] = widths[axis];
-    shape[axis] += before + after;
-    if (filling == Filling::Wrap && before + after > 0)
-      x = take(x, arange(-before, shape[axis] - before, 1, {.device = x.device()}) % x.size(axis), axis);
+  for (int axis = 0; axis < x.rank(); ++axis) shape[axis] += widths[axis].before + widths[axis].after;
+  Tensor result(shape, x.dtype(), x.device());
+  if (result.size() == 0) return result;
+  if (filling == Filling::Wrap && x.size() == 0) fail<ShapeError>("{} has no values to repeat", x.shape());
+
+  // The part of the result that is unpadded along the first `axes`.
+  const auto inner = [&](int axes) {
+    Tensor part = result;
+    for (int axis = 0; axis < axes; ++axis)
+      part = part.slice(axis, {widths[axis].before, widths[axis].before + x.size(axis)});
+    return part;
+  };
+  // On a GPU, a launch for each border would cost more than writing the middle twice.
+  const bool fillsAll = filling == Filling::Constant && !x.device().isHost();
+  if (fillsAll) result.copyCast(value);
+  inner(x.rank()).copyCast(x);
+  for (int axis = x.rank() - 1; axis >= 0 && !fillsAll; --axis) {
+    const auto padEnd = [&](const Tensor& line, std::int64_t filled) {
+      if (filling == Filling::Wrap) return wrapEnd(line, axis, filled, x.size(axis));
+      line.slice(axis, {.start = filled}).copyCast(value);
+    };
+    padEnd(inner(axis), widths[axis].before + x.size(axis));
+    padEnd(inner(axis).flip(axis), widths[axis].after + x.size(axis));
   }
-  if (filling == Filling::Wrap) return x;
-  Tensor result = value.expand(shape).to(x.dtype());
-  Tensor inner = result;
-  for (int axis = 0; axis < x.rank(); ++axis)
-    inner = inner.slice(axis, {widths[axis].before, widths[axis].before + x.size(axis)});
-  inner.copyCast(x);
   return result;
 }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <tenon/kernels/resize.hpp>
+
 #include "onnx/operator.hpp"
 
 namespace tenon::onnx {
@@ -19,13 +21,9 @@ struct Axis {
   double end = 1;
 };
 
-/// How one axis is resized: result `i` is the sum over `k` of `weights[k][i]` times element `places[k][i]`.
-struct ResizeTaps {
-  int axis;
-  Tensor places;
-  std::optional<Tensor> weights;  ///< Absent for the nearest element.
-  std::optional<Tensor> isOutside;
-  Shape column;  ///< In which one value for each result broadcasts along the axis.
+struct ResizePlan {
+  std::vector<kernels::ResizedAxis> axes;
+  std::vector<Tensor> outsides;  ///< Masks that broadcast to the result, of the places that lie outside the image.
 };
 
 class Resize {
@@ -51,24 +49,15 @@ class Resize {
   }
 
   Outputs operator()(Call& in) const {
-    const std::vector<ResizeTaps> all = Call::precomputed([&] { return plan(in); });
+    const auto [axes, outsides] = Call::precomputed([&] { return plan(in); });
     const DType dtype = in[0].dtype();
-    Tensor x = in[0];
-    for (const auto& [axis, places, weights, isOutside, column] : all) {
-      Tensor sum = take(x, places[0], axis);
-      if (weights) sum = sum * (*weights)[0].view(column);
-      for (std::int64_t k = 1; weights && k < places.size(0); ++k)
-        sum += take(x, places[k], axis) * weights.value()[k].view(column);
-      x = sum;
-    }
-    for (const ResizeTaps& taps : all) {
-      if (taps.isOutside) x = where(taps.isOutside->view(taps.column), full({}, outsideValue_, like(x)), x);
-    }
+    Tensor x = kernels::resize(in[0], axes);
+    for (const Tensor& isOutside : outsides) x = where(isOutside, full({}, outsideValue_, like(x)), x);
     return asDType(isFloat(dtype) || x.dtype() == dtype ? x : round(x), dtype);
   }
 
  private:
-  [[nodiscard]] std::vector<ResizeTaps> plan(Call& in) const {
+  [[nodiscard]] ResizePlan plan(Call& in) const {
     const auto list = [&](std::size_t input) { return in.values<double>(input); };
     const Tensor& x = in.like(0);
     const Axes listed = axes_.empty() ? axesBetween(0, x.rank()) : axes_;
@@ -90,7 +79,7 @@ class Resize {
     if (keepsAspect)
       ratios.assign(count, aspect_ == Aspect::NotLarger ? std::ranges::min(ratios) : std::ranges::max(ratios));
 
-    std::vector<ResizeTaps> all;
+    ResizePlan all;
     for (std::size_t i = 0; i < count; ++i) {
       const double scaled = ratios[i] * extentOf(i);
       // A scale such as 0.7 is a float a little below that, so the product is rounded to a float too.
@@ -102,7 +91,7 @@ class Resize {
       const Axis axis{static_cast<std::int64_t>(extentOf(i)), static_cast<std::int64_t>(length), ratios[i],
                       region.empty() ? 0 : region[i], region.empty() ? 1 : region[i + count]};
       if (axis.from > 0 && (axis.scale != 1 || axis.start != 0 || axis.end != 1))
-        all.push_back(tapsFor(axis, axisOf(listed[i], x.rank()), x, in.device()));
+        addAxis(all, axis, axisOf(listed[i], x.rank()), x, in.device());
     }
     return all;
   }
@@ -146,7 +135,7 @@ class Resize {
     return d < 2 ? cubic_ * (((d - 5) * d + 8) * d - 4) : 0;
   }
 
-  [[nodiscard]] ResizeTaps tapsFor(const Axis& axis, int index, const Tensor& x, Device device) const {
+  void addAxis(ResizePlan& all, const Axis& axis, int index, const Tensor& x, Device device) const {
     const double narrowing = antialiases_ && axis.to > 0 ? std::min(axis.scale, 1.0) : 1;
     const auto reach = static_cast<std::int64_t>(std::ceil((mode_ == Mode::Cubic ? 2 : 1) / narrowing));
     const std::int64_t count = mode_ == Mode::Nearest ? 1 : 2 * reach;
@@ -169,12 +158,12 @@ class Resize {
       }
       for (std::int64_t k = 0; total != 0 && k < count; ++k) weights[k * axis.to + i] /= total;
     }
-    ResizeTaps taps{index, table[0].to(device, DType::Int64), {}, {}, Shape::filled(x.rank() - index, 1)};
-    taps.column[0] = axis.to;
-    if (coordinates_ == Coordinates::CropAndResize) taps.isOutside = table[2][0].to(device, DType::Bool);
+    if (coordinates_ == Coordinates::CropAndResize)
+      all.outsides.push_back(alongAxis(table[2][0].to(device, DType::Bool), index, x.rank()));
+    kernels::ResizeTaps taps{table[0].to(device, DType::Int64)};
     if (mode_ != Mode::Nearest)
       taps.weights = table[1].to(device, x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
-    return taps;
+    all.axes.push_back({index, taps});
   }
 
   Mode mode_;

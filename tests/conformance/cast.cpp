@@ -95,5 +95,11 @@ TEST_CASE("a checked cast names the first value that does not fit, and writes no
   expectValues(make({0.1, kInf}).to(Float16, {.checked = true}), {0.1, kInf});
 }
 
+TEST_CASE("one large float among small ones becomes an int64 whole", "[copyCast]") {
+  const Tensor x = arange(-50, 50, 1, like()) * 1.5;
+  x[70].fill(0x1p31);
+  expectAsReference({x}, [](const Inputs& in) { return in[0].to(Int64); });
+}
+
 }  // namespace
 }  // namespace tenon::test

@@ -1,6 +1,8 @@
 #include <cstring>
 #include <numeric>
 
+#include <tenon/backend/loop.hpp>
+
 #include "support/tensors.hpp"
 #include "support/verdicts.hpp"
 
@@ -138,6 +140,29 @@ TEST_CASE("pinned tensors carry data both ways, and keep their memory until it h
   reused.copyCast(x);
   CHECK(reused.device().isHost());
   CHECK((reused.toVector<std::uint8_t>() == values));
+}
+
+TEST_CASE("a copy with short, stepped, reversed or repeated axes moves every element to its place", "[copyCast]") {
+  const DType dtype = GENERATE(UInt8, Int16, Float32, Int64);
+  const std::vector<std::uint8_t> values = ramp(40000);
+  const Tensor x = tensor(values, {40000}, like(dtype));
+  std::vector<Layout> layouts{{{70, 16, 2}, {2, 0, 1}}, {{90, 3, 3}, {9, 1, 3}},
+                              {{130, 300}, {1, 130}},   {{2, 2, 40, 9}, {18, 1, 36, 2}},
+                              {{20000}, {-1}, 39999},   {{3, 5, 2, 37, 2}, {740, 37, 370, 1, 185}}};
+  for (const std::int64_t columns : {2, 3, 4, 7, 16, 17, 33, 67, 150}) {
+    for (const std::int64_t step : {-1, 0, 1, 2, 3, 4, 5}) layouts.push_back({{21, columns}, {800, step}, 200});
+    layouts.push_back({{21, columns}, {1, 0}});
+  }
+  for (const Layout& layout : layouts) {
+    CAPTURE(dtype, layout.shape, layout.strides);
+    std::vector<std::uint8_t> expected;
+    backend::Loop<1>{layout.shape, {layout.strides}}.forEach(
+        [&](const auto& at) { expected.push_back(values[layout.offset + at[0]]); });
+    Guarded out(layout.shape, dtype);
+    out.view.copyCast(x.withLayout(layout));
+    CHECK((out.view.toVector<std::uint8_t>() == expected));
+    out.expectIntact();
+  }
 }
 
 }  // namespace

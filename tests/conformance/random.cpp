@@ -38,5 +38,18 @@ TEST_CASE("draws have the right range and moments, and move the generator on", "
   expectError(ErrorCode::Value, {"integers"}, [&] { return random.integers({1}, 0, 300, like(Int8)); });
 }
 
+TEST_CASE("a long draw is the reference's, across a carry in the counter", "[random]") {
+  const std::uint64_t seed = 0xFEDCBA9876543210;
+  const std::uint64_t position = GENERATE(std::uint64_t{UINT32_MAX} - 2, UINT64_MAX - 2);
+  const auto draws = [&](Device where) {
+    Generator random(seed, position);
+    return std::array{random.uniform({40001}, -1, 3, {Float64, where}), random.normal({40001}, 1, 3, {Float64, where})};
+  };
+  const auto actual = draws(device());
+  const auto expected = draws("reference");
+  expectSame(actual[0], expected[0]);
+  expectClose(actual[1], expected[1], device().isHost() ? 0 : 1e-12);
+}
+
 }  // namespace
 }  // namespace tenon::test

@@ -27,5 +27,21 @@ TEST_CASE("sorting agrees with the reference in every dtype and layout", "[sort]
   }
 }
 
+TEST_CASE("topk of a long row is the start of its order, with ties and NaN", "[sort]") {
+  const DType dtype = GENERATE(Int8, UInt64, Float16, Float32, Float64);
+  const Tensor random = sample({1500});
+  const Tensor rising = arange(1500, like());
+  const Tensor x = stack({random * 40, round(random), rising, -rising, where(random > 2.9, kNan, random),
+                          where(rising < 400, kNan, random)})
+                       .to(dtype);
+  for (const bool largest : {true, false}) {
+    const Tensor order = argsort(onReference(x), {.descending = largest});
+    for (const std::int64_t k : {1, 7, 64, 65, 300, 800}) {
+      CAPTURE(dtype, largest, k);
+      expectSame(topk(x, k, {.largest = largest}).indices, order.slice(1, {.stop = k}));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tenon::test

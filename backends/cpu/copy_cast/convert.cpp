@@ -97,12 +97,36 @@ HWY_INLINE void toNarrowInteger(std::byte* to, const std::byte* from, std::int64
   byRule<To, float>(to, from, count);
 }
 
+/// Before AVX-512 no vector instruction makes 64-bit integers of floats, but most values fit in 32 bits.
+HWY_INLINE void toInt64(std::byte* to, const std::byte* from, std::int64_t count) {
+  const hn::ScalableTag<float> floats;
+  const hn::ScalableTag<std::int64_t> longs;
+  constexpr std::int64_t kLanes = hn::MaxLanes(floats);
+  for (; count >= kLanes; count -= kLanes, to += kLanes * sizeof(std::int64_t), from += kLanes * sizeof(float)) {
+    const auto x = hn::LoadU(floats, reinterpret_cast<const float*>(from));
+    if (!hn::AllTrue(floats, hn::Abs(x) < hn::Set(floats, 0x1p31F))) break;
+    const auto ints = hn::ConvertInRangeTo(hn::ScalableTag<std::int32_t>(), x);
+    hn::StoreU(hn::PromoteLowerTo(longs, ints), longs, reinterpret_cast<std::int64_t*>(to));
+    hn::StoreU(hn::PromoteUpperTo(longs, ints), longs, reinterpret_cast<std::int64_t*>(to) + kLanes / 2);
+  }
+  byRule<std::int64_t, float>(to, from, count);
+}
+
 template <class To, class From>
 HWY_NOINLINE HWY_FLATTEN void convert(std::byte* to, const std::byte* from, std::int64_t count) {
   constexpr bool kHalf = kHasHalfInstructions && (std::is_same_v<To, Float16> || std::is_same_v<From, Float16>);
   constexpr bool kFloat = std::is_same_v<To, float> || std::is_same_v<From, float>;
   if constexpr (std::is_same_v<To, From>) {
     std::memcpy(to, from, static_cast<std::size_t>(count) * sizeof(To));
+  } else if constexpr (std::is_same_v<From, Bool> && sizeof(To) > 1) {
+    // In one loop, the compiler makes a branch of the test.
+    alignas(64) std::array<std::byte, kChunkBytes> bits;
+    for (; count > 0; count -= kChunkBytes, to += kChunkBytes * sizeof(To), from += kChunkBytes) {
+      convert<std::uint8_t, Bool>(bits.data(), from, std::min(count, kChunkBytes));
+      convert<To, std::uint8_t>(to, bits.data(), std::min(count, kChunkBytes));
+    }
+  } else if constexpr (std::is_same_v<To, std::int64_t> && kFloat) {
+    toInt64(to, from, count);
   } else if constexpr (kHalf && kFloat) {
     byHalfInstructions<To, From>(to, from, count);
   } else if constexpr (std::is_same_v<To, BFloat16> && kFloat) {

@@ -1,4 +1,5 @@
 #include "backend.hpp"
+#include "copy_cast/strided_copy.hpp"
 #include "primitives/prefetch.hpp"
 #include "primitives/tiles.hpp"
 
@@ -45,6 +46,9 @@ void copyCast(const Copy& copy) {
       converters().cast(to, copy.toType, from, fromType, end - begin);
     });
   }
+
+  // Only whole cache lines can bypass the cache.
+  if (copy.keepsBits() && (!bypassesCache || copy.loop.shape[-1] * itemSize(fromType) < 64)) return stridedCopy(copy);
 
   const Tiling<2> tiling(copy.loop, kTransposedTileSize);
   const Plane to = tiling.plane(Copy::kTo, copy.to, copy.toType);

@@ -1,6 +1,7 @@
 // The taps of a tile of points are found once, and then serve every channel.
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include <tenon/cast.hpp>
@@ -34,13 +35,9 @@ class GridTile {
       ends_.push_back(taps_.size());
     }
     if (imageStride_ == 1 && channelStride_ == 1) return sampleChannelsLast(results, image);
-    for (std::int64_t channel = 0; channel < channels_; ++channel, results += channelStride_, image += imageStride_) {
-      for (std::size_t i = 0, tap = 0; i < ends_.size(); ++i) {
-        A total = 0;
-        for (; tap < ends_[i]; ++tap) total += taps_[tap].weight * cast<A>(image[taps_[tap].offset]);
-        results[static_cast<std::int64_t>(i) * pointStride_] = cast<T>(total);
-      }
-    }
+    std::int64_t channel = 0;
+    for (; channel + 8 <= channels_; channel += 8) sampleChannels<8>(results, image, channel);
+    for (; channel < channels_; ++channel) sampleChannels<1>(results, image, channel);
   }
 
  private:
@@ -48,6 +45,21 @@ class GridTile {
     std::int64_t offset;
     A weight;
   };
+
+  /// Several at once share the reading of the taps, and their sums do not wait for each other.
+  template <int Count>
+  void sampleChannels(T* results, const T* image, std::int64_t first) const {
+    results += first * channelStride_;
+    image += first * imageStride_;
+    for (std::size_t i = 0, tap = 0; i < ends_.size(); ++i, results += pointStride_) {
+      std::array<A, Count> totals{};
+      for (; tap < ends_[i]; ++tap) {
+        const auto [offset, weight] = taps_[tap];
+        for (int c = 0; c < Count; ++c) totals[c] += weight * cast<A>(image[offset + c * imageStride_]);
+      }
+      for (int c = 0; c < Count; ++c) results[c * channelStride_] = cast<T>(totals[c]);
+    }
+  }
 
   void sampleChannelsLast(T* results, const T* image) {
     for (std::size_t i = 0, tap = 0; i < ends_.size(); ++i, results += pointStride_) {
