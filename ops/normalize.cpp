@@ -1,5 +1,6 @@
 #include <tenon/kernels/elementwise/activation.hpp>
 #include <tenon/kernels/normalize.hpp>
+#include <tenon/kernels/softmax_columns.hpp>
 #include <tenon/ops/elementwise.hpp>
 #include <tenon/ops/normalize.hpp>
 #include <tenon/ops/reduce.hpp>
@@ -58,11 +59,25 @@ void runOnRows(Tensor result, const Tensor& x, std::int64_t length, std::initial
   static_cast<void>(dense.finish());
 }
 
-template <class Kernel>
+/// Along an inner axis of a row-major tensor, as it lies, if the backend has a kernel for that.
+template <bool Logarithm>
+bool tryOnColumns(Tensor& result, const Tensor& x, int axis) {
+  using Kernel = kernels::SoftmaxColumnsOf<Logarithm>;
+  if (registry::find<Kernel>(backend::backendId(x.device()), x.dtype()) == nullptr) return false;
+  const std::int64_t inner = Shape(x.shape().begin() + axis + 1, x.shape().end()).product();
+  if (inner == 1 || x.size() == 0 || !x.isContiguous() || !result.isContiguous()) return false;
+  if (mayOverlap(x, result)) return false;
+  Tensor columns = result.view({-1, x.size(axis), inner});
+  return backend::tryDispatch<Kernel>(x.dtype(), columns, x.view(columns.shape()));
+}
+
+template <bool Logarithm>
 Tensor runSoftmax(const Tensor& x, int axis, Out out) {
+  using Kernel = kernels::SoftmaxOf<Logarithm>;
   axis = checkedAxis(Kernel::name, axis, x.rank());
   Tensor result = resultFor(Kernel::name, x, out);
   const int last = x.rank() - 1;
+  if (axis < last && tryOnColumns<Logarithm>(result, x, axis)) return result;
   runOnRows<Kernel>(moveAxis(result, axis, last), moveAxis(x, axis, last), x.size(axis), {&x});
   return result;
 }
@@ -95,8 +110,8 @@ Tensor runNorm(const Tensor& x, const NormOptions& options, Out out) {
 
 }  // namespace
 
-Tensor softmax(const Tensor& x, int axis, Out out) { return runSoftmax<kernels::Softmax>(x, axis, out); }
-Tensor logSoftmax(const Tensor& x, int axis, Out out) { return runSoftmax<kernels::LogSoftmax>(x, axis, out); }
+Tensor softmax(const Tensor& x, int axis, Out out) { return runSoftmax<false>(x, axis, out); }
+Tensor logSoftmax(const Tensor& x, int axis, Out out) { return runSoftmax<true>(x, axis, out); }
 Tensor layerNorm(const Tensor& x, const NormOptions& options, Out out) {
   return runNorm<kernels::LayerNorm>(x, options, out);
 }

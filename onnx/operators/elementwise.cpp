@@ -25,7 +25,7 @@ Outputs meanOfInputs(Call& in) { return asDType(foldInputs(in, widened(in[0]), a
 Tensor quotient(const Tensor& a, const Tensor& b) {
   if (isFloat(a.dtype())) return a / b;
   const Tensor floored = floorDivide(a, b);
-  return isSignedInteger(a.dtype()) ? floored + ((a % b != 0) & ((a < 0) ^ (b < 0))) : floored;
+  return isSignedInteger(a.dtype()) ? floored + ((floored < 0) & (floored * b != a)) : floored;
 }
 
 Kernel loadMod(NodeInfo& node) {
@@ -43,9 +43,12 @@ Outputs power(Call& in) {
   const Tensor& exponent = in.like(1);
   const bool needsDouble = base.dtype() != exponent.dtype() && (isFloat(base.dtype()) || isFloat(exponent.dtype()));
   // A product of integers would wrap where their power in float64 saturates.
-  const bool maySquare = in.isKnown(1) && (isFloat(base.dtype()) || !needsDouble);
-  if (maySquare && exponent.size() == 1 && exponent.rank() <= base.rank() && in.value<double>(1) == 2)
-    return base * base;
+  const bool mayBeNumber = in.isKnown(1) && (isFloat(base.dtype()) || !needsDouble);
+  if (mayBeNumber && exponent.size() == 1 && exponent.rank() <= base.rank()) {
+    const auto number = in.value<double>(1);
+    if (number == 2) return base * base;
+    if (isFloat(base.dtype()) && Scalar(number).castTo(base.dtype()).to<double>() == number) return pow(base, number);
+  }
   const DType working = needsDouble ? DType::Float64 : base.dtype();
   return asDType(pow(asDType(base, working), asDType(in[1], working)), base.dtype());
 }

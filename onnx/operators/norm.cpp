@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "onnx/operator.hpp"
 
@@ -111,7 +112,7 @@ Kernel loadLpNorm(NodeInfo& node) {
   return [order, axis = node.axis(-1)](Call& in) {
     const Tensor x = widened(in[0]);
     const Tensor norm = order == 1 ? sum(abs(x), {axis, true}) : sqrt(sum(x * x, {axis, true}));
-    return asDType(where(norm == 0, 0, x / norm), in[0].dtype());
+    return asDType(x / where(norm == 0, INFINITY, norm), in[0].dtype());
   };
 }
 
@@ -129,10 +130,14 @@ Kernel loadLocalResponseNorm(NodeInfo& node) {
     requireRank("the input", in[0], 2, kMaxRank - 1);
     if (in[0].size() == 0) return in[0];
     const Tensor x = widened(in[0]);
-    std::vector<PadWidth> widths(x.rank() - 1);
-    const auto [before, after] = widths[0] = {std::min((size - 1) / 2, x.size(1)), std::min(size / 2, x.size(1))};
-    const Tensor sums = sum(pad(x * x, widths).slidingWindows(1, before + 1 + after), {-1});
-    return asDType(x * pow(sums * (alpha / static_cast<double>(size)) + bias, -beta), in[0].dtype());
+    // The sums are a pool down the channels, as the rows of an image.
+    const Shape before{std::min((size - 1) / 2, x.size(1)), 0};
+    const Shape after{std::min(size / 2, x.size(1)), 0};
+    const std::int64_t window = before[0] + 1 + after[0];
+    const Tensor means = averagePool((x * x).reshape({x.size(0), 1, x.size(1), -1}), {window, 1},
+                                     {.stride = 1, .padding = Padding::uneven(before, after), .countIncludePad = true});
+    const double scale = alpha * static_cast<double>(window) / static_cast<double>(size);
+    return asDType(x * pow(means.reshape(x.shape()) * scale + bias, -beta), in[0].dtype());
   };
 }
 

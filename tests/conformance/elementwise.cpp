@@ -72,6 +72,44 @@ TEST_CASE("large operands broadcast along any axis, and mix dtypes", "[elementwi
   }
 }
 
+TEST_CASE("arithmetic repeats either operand along rows or columns, also in place", "[elementwise]") {
+  const Shape shape = GENERATE(Shape{3, 250, 1}, Shape{49}, Shape{3, 1, 49}, Shape{250, 1}, Shape{});
+  const Tensor a = sample({3, 250, 49});
+  const Tensor b = sample(shape);
+  for (const Op& op : elementwiseOps()) {
+    if (op.name != "add" && op.name != "subtract" && op.name != "multiply" && op.name != "divide") continue;
+    expectOp(op, a, b, Arrangement::Contiguous);
+    expectOp(op, b, a, Arrangement::Contiguous);
+    Tensor target = a.clone();
+    expectSame(op.call(target, b, target), op.call(a, b, {}));
+  }
+}
+
+TEST_CASE("pow keeps its special values when all the exponents are one small number", "[elementwise][hard]") {
+  const OpUnderTest blame("pow");
+  const DType dtype = GENERATE(Float32, Float64);
+  const double exponent = GENERATE(0, 1, 2, 3, 4, -1, -3, -4, 0.5, -0.5, 1.5, 0.25, -0.75, 2.5);
+  CAPTURE(dtype, exponent);
+  const auto power = [&](const Inputs& in) { return pow(in[0], exponent); };
+  expectAsReference({sample({1001}, dtype)}, power);
+  const Tensor edges = make({0, -0.0, kInf, -kInf, kNan, 1, -1}, dtype);
+  expectAsReference({edges}, power);
+  expectAsReference({edges}, [&](const Inputs& in) { return 1 / power(in); });  // It shows the signs of zeros.
+}
+
+TEST_CASE("integer division is exact at every magnitude", "[elementwise][hard]") {
+  const DType dtype = GENERATE(Int32, Int64);
+  std::vector<std::int64_t> values{0, dtype == Int32 ? INT32_MIN : INT64_MIN, dtype == Int32 ? INT32_MAX : INT64_MAX};
+  for (int bit = 1; bit < 8 * itemSize(dtype) - 1; ++bit) {
+    const std::int64_t power = std::int64_t{1} << bit;
+    values.insert(values.end(), {power - 1, power, power + 1, 1 - power, -power, -1 - power});
+  }
+  const Tensor x = tensor(values, {dtype, device()});
+  for (const Op& op : elementwiseOps()) {
+    if (op.name == "floorDivide" || op.name == "remainder") expectOp(op, x, x.unsqueeze(1), Arrangement::Contiguous);
+  }
+}
+
 TEST_CASE("float16 sums, differences and products round once, for every value", "[elementwise]") {
   const OpUnderTest blame("add");
   std::vector<std::uint16_t> bits(1 << 16);

@@ -30,6 +30,22 @@ TEST_CASE("softmax and the norms agree with the reference in every dtype, layout
   for (const int length : {0, 1, 7, 130, 1024, 1500, 4099, 8192, 20000}) expectAllNorms(sample({3, length}, dtype), -1);
 }
 
+TEST_CASE("softmax and the norms agree with the reference over many short rows", "[normalize]") {
+  const DType dtype = GENERATE(Float32, Float16, Float64);
+  for (const int length : {5, 16, 49, 197}) expectAllNorms(sample({150, length}, dtype), -1);
+}
+
+TEST_CASE("softmax agrees with the reference along a middle axis", "[normalize]") {
+  const DType dtype = GENERATE(Float32, Float64);
+  const Shape shape =
+      GENERATE(Shape{40, 17, 4}, Shape{2, 5, 601}, Shape{2, 300, 19}, Shape{1, 4096, 8}, Shape{2, 99, 2});
+  CAPTURE(dtype, shape);
+  const Tensor x = sample(shape, dtype);
+  x.view({-1}).slice(0, {.stop = 2}).copyCast(std::vector{kNan, -kInf});
+  expectAsReference({x}, [](const Inputs& in) { return softmax(in[0], 1); }, 2);
+  expectAsReference({x}, [](const Inputs& in) { return logSoftmax(in[0], 1); }, 2);
+}
+
 TEST_CASE("the shares of a long softmax are right, though each is small", "[normalize]") {
   const OpUnderTest blame("softmax");
   const DType dtype = GENERATE(from_range(kFloats));

@@ -49,8 +49,32 @@ TEST_CASE("reductions agree with the reference in every dtype and layout", "[red
 TEST_CASE("reductions agree with the reference when long, wide or odd", "[reduce]") {
   const DType dtype = GENERATE(Float32, Float16, Float64, Int16);
   const Shape shape = GENERATE(Shape{1, 40000, 1}, Shape{3, 9001, 1}, Shape{700, 24, 1}, Shape{1, 3000, 16},
-                               Shape{2, 300, 35}, Shape{3, 2, 4104});
+                               Shape{2, 300, 35}, Shape{3, 2, 4104}, Shape{2, 40, 1100});
   expectAllReductions(sample(shape, dtype, 1), {1}, 200);
+}
+
+TEST_CASE("reductions agree with the reference over many short lines", "[reduce]") {
+  const DType dtype = GENERATE(Float32, Float16, Float64, Int16);
+  const Shape shape = GENERATE(Shape{2100, 2, 1}, Shape{1100, 7, 1}, Shape{300, 15, 1}, Shape{100, 49, 1},
+                               Shape{70, 17, 4}, Shape{20, 3, 83});
+  expectAllReductions(sample(shape, dtype, 1), {1}, 20);
+}
+
+TEST_CASE("NaN and ties count alike at each place of a row or a column", "[reduce][hard]") {
+  const DType dtype = GENERATE(Float32, Float64);
+  const int length = GENERATE(3, 21, 83);
+  const Tensor places = arange(length, {.device = device()});
+  const Tensor fromDiagonal = places.view({length, 1}) >= places;
+  const Tensor x = sample({length, length}, dtype);
+  for (const double value : {kNan, kInf, -kInf}) {
+    for (const int axis : {0, 1}) {
+      CAPTURE(dtype, length, value, axis);
+      const Inputs inputs{where(fromDiagonal, value, x)};
+      expectAsReference(inputs, [&](const Inputs& in) { return stack({min(in[0], {axis}), max(in[0], {axis})}); });
+      expectAsReference(inputs,
+                        [&](const Inputs& in) { return stack({argmin(in[0], {axis}), argmax(in[0], {axis})}); });
+    }
+  }
 }
 
 TEST_CASE("empty tensors reduce to the identity, or to an error", "[reduce][hard]") {

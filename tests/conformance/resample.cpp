@@ -34,6 +34,20 @@ TEST_CASE("resampling agrees with the reference where threads share it", "[layer
   }
 }
 
+TEST_CASE("pooling agrees with the reference for every stride, on narrow and wide lines", "[layers][resample]") {
+  const Shape shape = GENERATE(Shape{2, 3, 150}, Shape{1, 19, 9, 7}, Shape{2, 3, 11, 70}, Shape{1, 2, 7, 8, 37});
+  const int kernel = GENERATE(2, 3, 4);
+  const int stride = GENERATE(1, 2, 3);
+  const bool isOdd = GENERATE(false, true);
+  CAPTURE(shape, kernel, stride, isOdd);
+  const PoolOptions options{stride, isOdd ? 1 : 0, isOdd ? 2 : 1, isOdd, stride == 2};
+  const Tensor x = sample(shape);
+  for (const Tensor& input : {x, channelsLast(x)}) {
+    expectAsReference({input}, [&](const Inputs& in) { return maxPool(in[0], kernel, options); });
+    expectAsReference({input}, [&](const Inputs& in) { return averagePool(in[0], kernel, options); }, 4);
+  }
+}
+
 TEST_CASE("ceil mode drops a window that starts past the end, and padding never wins", "[layers][resample][hard]") {
   const Tensor x = make({{{-1, -2, -3, -4, -5}}});
   expectValues(maxPool(x, 2, {.padding = 1, .ceilMode = true}), {{{-1, -2, -4}}});

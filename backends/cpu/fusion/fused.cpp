@@ -6,7 +6,7 @@
 
 #include "backend.hpp"
 #include "primitives/map.hpp"
-#include "primitives/tiles.hpp"
+#include "primitives/tile_walk.hpp"
 
 namespace tenon::cpu {
 namespace {
@@ -25,7 +25,8 @@ class TiledKernel final : public kernels::FusedKernel {
         stores_(program.stores),
         tiling_(program.loop, kTileSize),
         homes_(values_.size()),
-        rows_(values_.size()) {
+        rows_(values_.size()),
+        lastStore_(std::ranges::find(stores_, values_.size() - 1) - stores_.begin()) {
     std::int64_t storedBytes = 0;
     for (const std::size_t value : stores_) storedBytes += program.loop.size() * itemSize(values_[value].dtype);
     isLarge_ = outgrowsCache(storedBytes);
@@ -50,22 +51,33 @@ class TiledKernel final : public kernels::FusedKernel {
                         tensors.begin() + std::ssize(stores_);
     tiling_.share([&](std::int64_t begin, std::int64_t end) {
       std::array<TileBuffer<>, kMaxBuffers> buffers;
+      std::array<TileReader, kMaxBuffers> readers;
       std::array<const std::byte*, kMaxValues> found;
       tiling_.forEach(begin, end, [&](const auto& at, Tile tile) {
         const auto plane = [&](std::size_t k, DType dtype) { return tiling_.plane(k, tensors[k], dtype).at(at[k]); };
+        // The last value goes straight to its tensor, since nothing is loaded after it.
+        const std::size_t last = values_.size() - 1;
+        const bool isDirect =
+            !bypassesCache && lastStore_ < stores_.size() && plane(lastStore_, values_[last].dtype).isDense(tile);
         for (std::size_t i = 0; i < values_.size(); ++i) {
           const FusedProgram::Value& value = values_[i];
           if (value.kind == Kind::Constant) {
             found[i] = constants_[homes_[i]].data();
-          } else if (value.kind == Kind::Load) {
-            found[i] = readTile(plane(value.tensor, value.dtype), tile, value.dtype, buffers[homes_[i]].data());
+            continue;
+          }
+          std::byte* const home = buffers[homes_[i]].data();
+          if (value.kind != Kind::Load) {
+            found[i] =
+                compute(i, found, i == last && isDirect ? plane(lastStore_, value.dtype).data : home, tile.size());
+          } else if (repeatsOverRows(value)) {
+            found[i] = readers[homes_[i]].read(plane(value.tensor, value.dtype), tile, value.dtype, home);
           } else {
-            found[i] = compute(i, found, buffers[homes_[i]].data(), tile.size());
+            found[i] = readTile(plane(value.tensor, value.dtype), tile, value.dtype, home);
           }
         }
         for (std::size_t k = 0; k < stores_.size(); ++k) {
           const DType dtype = values_[stores_[k]].dtype;
-          writeTile(plane(k, dtype), tile, dtype, found[stores_[k]], bypassesCache);
+          if (k != lastStore_ || !isDirect) writeTile(plane(k, dtype), tile, dtype, found[stores_[k]], bypassesCache);
         }
       });
       if (bypassesCache) converters().finishStreaming();
@@ -73,7 +85,14 @@ class TiledKernel final : public kernels::FusedKernel {
   }
 
  private:
-  /// A value's buffer is free again after its last use.
+  /// Whether it loads the same into each row of a tile, as for a bias.
+  [[nodiscard]] bool repeatsOverRows(const FusedProgram::Value& value) const {
+    if (value.kind != Kind::Load) return false;
+    const Plane plane = tiling_.plane(value.tensor, nullptr, value.dtype);
+    return plane.rowStride == 0 && !plane.isDense(tiling_.largest());
+  }
+
+  /// A value's buffer is free again after its last use, unless the next tile may find the same there.
   void assignBuffers() {
     std::vector<std::size_t> lastUse(values_.size());
     for (std::size_t i = 0; i < values_.size(); ++i) {
@@ -84,6 +103,11 @@ class TiledKernel final : public kernels::FusedKernel {
     std::vector<std::size_t> busyUntil;
     for (std::size_t i = 0; i < values_.size(); ++i) {
       if (values_[i].kind == Kind::Constant) continue;
+      if (repeatsOverRows(values_[i])) {
+        homes_[i] = busyUntil.size();
+        busyUntil.push_back(values_.size());
+        continue;
+      }
       homes_[i] = std::ranges::find_if(busyUntil, [&](std::size_t end) { return end < i; }) - busyUntil.begin();
       if (homes_[i] == busyUntil.size()) busyUntil.emplace_back();
       busyUntil[homes_[i]] = lastUse[i];
@@ -111,6 +135,7 @@ class TiledKernel final : public kernels::FusedKernel {
   Tiling<FusedProgram::kMaxTensors> tiling_;
   std::vector<std::size_t> homes_;  // Each value's buffer, or its place among the constants.
   std::vector<RowFunction> rows_;
+  std::size_t lastStore_;  // The tensor that gets the last value, if any does.
   std::vector<TileBuffer<>> constants_;
   std::size_t bufferCount_ = 0;
   bool isLarge_;

@@ -10,79 +10,60 @@
 #define HWY_TARGET_INCLUDE "kernels/normalize.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
-
-#include "primitives/vector_math-inl.hpp"
+#include "primitives/exponential-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-/// One row, as values of the compute type. `y` may be `x`.
-template <class T>
-struct Row {
-  static constexpr hn::ScalableTag<T> d{};
-  static constexpr std::size_t kLanes = hn::MaxLanes(d);
-  using V = hn::Vec<decltype(d)>;
+/// Each pass over a row ends in a slow fold across the lanes, which the next pass needs. So a block of rows goes
+/// through one pass at a time, and the processor overlaps those folds.
+constexpr std::int64_t kMaxRows = 64;
+constexpr std::int64_t kBlockSize = 2 * kTileSize;
 
+/// Adjacent rows, as values of the compute type. `y` may be `x`.
+template <class T>
+struct Block {
   T* y;
   const T* x;
-  std::size_t length;
-  const std::byte* next;  // The next row as it is stored, which is fetched while this one is worked on.
-  std::size_t storedSize;
+  std::int64_t rows;
+  std::int64_t length;
+  const std::byte* next;  // The next block as it is stored, which is fetched while this one is worked on.
+  std::int64_t storedSize;
 
-  /// Calls `f(i, count)` for each vector, with a constant count for all but the last.
+  /// The sum of `term(i, lanes)` over a row: in lanes over short runs, and in double over those.
   template <class F>
-  HWY_INLINE void forEach(std::size_t begin, std::size_t end, const F& f) const {
-    std::size_t i = begin;
-    for (; i + kLanes <= end; i += kLanes) f(i, std::integral_constant<std::size_t, kLanes>());
-    if (i < end) f(i, end - i);
-  }
-
-  template <class Count>
-  HWY_INLINE static V load(const T* from, Count count) {
-    return std::is_integral_v<Count> ? hn::LoadN(d, from, count) : hn::LoadU(d, from);
-  }
-
-  template <class Count>
-  HWY_INLINE static void store(V value, T* to, Count count) {
-    std::is_integral_v<Count> ? hn::StoreN(value, d, to, count) : hn::StoreU(value, d, to);
-  }
-
-  /// The sum of `term(i, count)`: in lanes over short runs, and in double over those.
-  template <class F>
-  [[nodiscard]] HWY_INLINE double sum(const F& term) const {
+  [[nodiscard]] HWY_INLINE double sum(std::int64_t row, const F& term) const {
+    const auto add = [](VectorOf<T> a, VectorOf<T> b) HWY_ATTR { return a + b; };
     double total = 0;
-    for (std::size_t run = 0; run < length; run += kTileSize) {
-      V even = hn::Zero(d);
-      V odd = even;
-      forEach(run, std::min<std::size_t>(run + kTileSize, length), [&](std::size_t i, auto count) HWY_ATTR {
-        const V value = term(i, count);
-        even += std::is_integral_v<decltype(count)> ? hn::IfThenElseZero(hn::FirstN(d, count), value) : value;
-        std::swap(even, odd);
-      });
-      total += hn::ReduceSum(d, even + odd);
-    }
+    for (std::int64_t run = row * length, end = run + length; run < end; run += kTileSize)
+      total +=
+          hn::ReduceSum(kTagOf<T>, foldVectors(run, std::min(run + kTileSize, end), hn::Zero(kTagOf<T>), add, term));
     return total;
   }
 
   /// It may pass over a NaN.
-  [[nodiscard]] HWY_INLINE T max() const {
-    V even = hn::Set(d, -INFINITY);
-    V odd = even;
-    forEach(0, length, [&](std::size_t i, auto count) HWY_ATTR {
-      even =
-          hn::Max(even, std::is_integral_v<decltype(count)> ? hn::LoadNOr(even, d, x + i, count) : load(x + i, count));
-      std::swap(even, odd);
-    });
-    return hn::ReduceMax(d, hn::Max(even, odd));
+  [[nodiscard]] HWY_INLINE T max(std::int64_t row) const {
+    const auto greater = [](VectorOf<T> a, VectorOf<T> b) HWY_ATTR { return hn::Max(a, b); };
+    const auto value = [&](std::int64_t i, auto lanes) HWY_ATTR { return lanes.load(x + i); };
+    return hn::ReduceMax(kTagOf<T>,
+                         foldVectors(row * length, (row + 1) * length, filled<VectorOf<T>>(-INFINITY), greater, value));
   }
 
-  HWY_INLINE void prefetch(std::size_t i) const { __builtin_prefetch(next + i * storedSize, 0, 2); }
+  /// Stores `result(i, lanes)` over a row.
+  template <class F>
+  HWY_INLINE void write(std::int64_t row, const F& result) const {
+    forEachVector<T>(row * length, (row + 1) * length,
+                     [&](std::int64_t i, auto lanes) HWY_ATTR { lanes.store(result(i, lanes), y + i); });
+  }
+
+  HWY_INLINE void prefetch(std::int64_t i) const { __builtin_prefetch(next + i * storedSize, 0, 2); }
 };
 
 template <class T, class F>
-void forEachRow(Context& context, Tensor& out, const Tensor& x, const F& f) {
+void forEachBlock(Context& context, Tensor& out, const Tensor& x, const F& f) {
   const std::int64_t length = x.size(1);
+  const std::int64_t height = std::clamp<std::int64_t>(kBlockSize / length, 1, kMaxRows);
   const Plane from{backend::data(x), x.dtype()};
   const Plane to{backend::data(out), out.dtype()};
   const bool bypassesCache = outgrowsCache(out.size() * itemSize(out.dtype()));
@@ -97,13 +78,15 @@ void forEachRow(Context& context, Tensor& out, const Tensor& x, const F& f) {
     std::byte* buffer = small.data();
     const Tensor large = needsMore ? Tensor({length}, kDTypeOf<T>, context.device()) : Tensor();
     if (needsMore) buffer = static_cast<std::byte*>(Access<void>(large).data());
-    for (std::int64_t first = begin * length; first < end * length; first += length) {
-      const std::byte* const values = readTile(from.at(first), {1, length}, kDTypeOf<T>, buffer);
-      f(Row<T>{reinterpret_cast<T*>(isDirect ? to.at(first).data : buffer), reinterpret_cast<const T*>(values),
-               static_cast<std::size_t>(length), from.at(first + length).data,
-               static_cast<std::size_t>(itemSize(from.dtype))});
-      for (std::int64_t i = 0; !isDirect && i < length; i += kTileSize) {
-        writeTile(to.at(first + i), {1, std::min(kTileSize, length - i)}, kDTypeOf<T>, buffer + i * sizeof(T),
+    for (std::int64_t top = begin; top < end; top += height) {
+      const std::int64_t rows = std::min(height, end - top);
+      const std::int64_t first = top * length;
+      const std::int64_t size = rows * length;
+      const std::byte* const values = readTile(from.at(first), {1, size}, kDTypeOf<T>, buffer);
+      f(Block<T>{reinterpret_cast<T*>(isDirect ? to.at(first).data : buffer), reinterpret_cast<const T*>(values), rows,
+                 length, from.at(first + size).data, itemSize(from.dtype)});
+      for (std::int64_t i = 0; !isDirect && i < size; i += kTileSize) {
+        writeTile(to.at(first + i), {1, std::min(kTileSize, size - i)}, kDTypeOf<T>, buffer + i * sizeof(T),
                   bypassesCache);
       }
     }
@@ -112,51 +95,61 @@ void forEachRow(Context& context, Tensor& out, const Tensor& x, const F& f) {
 }
 
 template <class T, bool Logarithm>
-HWY_FLATTEN void softmaxRow(const Row<T> row) {
-  constexpr auto d = Row<T>::d;
-  const auto max = hn::Set(d, row.max());
-  const double sum = row.sum([&](std::size_t i, auto count) HWY_ATTR {
-    row.prefetch(i);
-    const auto shifted = row.load(row.x + i, count) - max;
-    auto power = shifted;
-    if constexpr (std::is_same_v<T, float>) {
-      power = expOfNonPositive(shifted);
-    } else {
-      power = keepingNan(shifted, hn::Exp(d, shifted));
-    }
-    row.store(Logarithm ? shifted : power, row.y + i, count);
-    return power;
-  });
-  const auto scale = hn::Set(d, static_cast<T>(Logarithm ? std::log(sum) : 1 / sum));
-  row.forEach(0, row.length, [&](std::size_t i, auto count) HWY_ATTR {
-    const auto value = row.load(row.y + i, count);
-    row.store(Logarithm ? value - scale : flushed(value * scale), row.y + i, count);
-  });
+HWY_FLATTEN void softmaxBlock(const Block<T> block) {
+  std::array<T, kMaxRows> maxima;
+  std::array<T, kMaxRows> sums;
+  for (std::int64_t row = 0; row < block.rows; ++row) maxima[row] = block.max(row);
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const auto max = hn::Set(kTagOf<T>, maxima[row]);
+    sums[row] = static_cast<T>(block.sum(row, [&](std::int64_t i, auto lanes) HWY_ATTR {
+      block.prefetch(i);
+      const auto shifted = lanes.load(block.x + i) - max;
+      const auto power = expOfNonPositive(shifted);
+      lanes.store(Logarithm ? shifted : power, block.y + i);
+      return power;
+    }));
+  }
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const auto scale = hn::Set(kTagOf<T>, Logarithm ? std::log(sums[row]) : 1 / sums[row]);
+    block.write(row, [&](std::int64_t i, auto lanes) HWY_ATTR {
+      const auto value = lanes.load(block.y + i);
+      return Logarithm ? value - scale : flushed(value * scale);
+    });
+  }
 }
 
 template <class T, bool Centered>
-HWY_FLATTEN void normRow(const Row<T> row, const T* weight, const T* bias, double epsilon) {
-  constexpr auto d = Row<T>::d;
-  const auto length = static_cast<double>(row.length);
-  const auto valueAt = [&](std::size_t i, auto count) HWY_ATTR { return row.load(row.x + i, count); };
-  const auto center = hn::Set(d, static_cast<T>(Centered ? row.sum(valueAt) / length : 0));
-  const double squares = row.sum([&](std::size_t i, auto count) HWY_ATTR {
-    row.prefetch(i);
-    const auto deviation = valueAt(i, count) - center;
-    return deviation * deviation;
-  });
-  const auto scale = hn::Set(d, static_cast<T>(1 / std::sqrt(squares / length + epsilon)));
-  row.forEach(0, row.length, [&](std::size_t i, auto count) HWY_ATTR {
-    auto value = (valueAt(i, count) - center) * scale;
-    if (weight != nullptr) value *= row.load(weight + i, count);
-    if (bias != nullptr) value += row.load(bias + i, count);
-    row.store(value, row.y + i, count);
-  });
+HWY_FLATTEN void normBlock(const Block<T> block, const T* weight, const T* bias, double epsilon) {
+  const auto length = static_cast<double>(block.length);
+  const auto valueAt = [&](std::int64_t i, auto lanes) HWY_ATTR { return lanes.load(block.x + i); };
+  std::array<T, kMaxRows> centers;
+  std::array<double, kMaxRows> scales;
+  for (std::int64_t row = 0; row < block.rows; ++row)
+    centers[row] = static_cast<T>(Centered ? block.sum(row, valueAt) / length : 0);
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const auto center = hn::Set(kTagOf<T>, centers[row]);
+    scales[row] = block.sum(row, [&](std::int64_t i, auto lanes) HWY_ATTR {
+      block.prefetch(i);
+      const auto deviation = valueAt(i, lanes) - center;
+      return deviation * deviation;
+    });
+  }
+  for (std::int64_t row = 0; row < block.rows; ++row) scales[row] = 1 / std::sqrt(scales[row] / length + epsilon);
+  for (std::int64_t row = 0; row < block.rows; ++row) {
+    const auto center = hn::Set(kTagOf<T>, centers[row]);
+    const auto scale = filled<VectorOf<T>>(scales[row]);
+    block.write(row, [&, first = row * block.length](std::int64_t i, auto lanes) HWY_ATTR {
+      auto value = (valueAt(i, lanes) - center) * scale;
+      if (weight != nullptr) value *= lanes.load(weight + (i - first));
+      if (bias != nullptr) value += lanes.load(bias + (i - first));
+      return value;
+    });
+  }
 }
 
 template <class T, bool Logarithm>
 bool softmax(Context& context, Tensor& out, const Tensor& x) {
-  forEachRow<T>(context, out, x, &softmaxRow<T, Logarithm>);
+  forEachBlock<T>(context, out, x, &softmaxBlock<T, Logarithm>);
   return true;
 }
 
@@ -167,8 +160,8 @@ bool norm(Context& context, Tensor& out, const Tensor& x, const std::optional<Te
     if (!values) return nullptr;
     return backend::data<T>(values->dtype() == kDTypeOf<T> ? *values : context.read(values->to(kDTypeOf<T>)));
   };
-  forEachRow<T>(context, out, x, [epsilon, scales = widened(weight), offsets = widened(bias)](const Row<T>& row) {
-    normRow<T, Centered>(row, scales, offsets, epsilon);
+  forEachBlock<T>(context, out, x, [epsilon, scales = widened(weight), offsets = widened(bias)](const Block<T>& block) {
+    normBlock<T, Centered>(block, scales, offsets, epsilon);
   });
   return true;
 }

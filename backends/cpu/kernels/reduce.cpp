@@ -1,4 +1,5 @@
-#include <vector>
+#include <concepts>
+#include <numeric>
 
 #include <tenon/kernels/reduce.hpp>
 
@@ -10,83 +11,163 @@
 #define HWY_TARGET_INCLUDE "kernels/reduce.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
-#include "primitives/vector_math-inl.hpp"
+#include "primitives/exponential-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-using kernels::StateOf;
-
+/// A reduction's `lift` and `combine`, on vectors.
 template <class Op, class T>
-constexpr bool kNeedsVectorExp = std::is_same_v<Op, kernels::LogSumExp> && std::is_same_v<T, float>;
+struct OnVectors {
+  using V = VectorOf<T>;
+  static constexpr bool kIsMax = std::derived_from<Op, kernels::Max>;
+  static constexpr bool kIsExtreme = kIsMax || std::derived_from<Op, kernels::Min>;
+  static constexpr bool kIsProduct = std::same_as<Op, kernels::Prod>;
 
-/// `sums[i] += exp(x[i] - centers[i])`.
-HWY_INLINE void addExponentials(float* sums, const float* x, Floats centers, std::size_t count) {
-  const Floats terms = vectorised(kernels::Exp{}, hn::LoadN(kFloats, x, count) - centers);
-  hn::StoreN(hn::LoadN(kFloats, sums, count) + terms, kFloats, sums, count);
-}
+  HWY_INLINE static V identity() { return hn::Set(kTagOf<T>, Op::template identity<T>()); }
 
-/// Folds adjacent values in several independent lanes, which the compiler keeps in vectors.
-template <class Op, class T>
-HWY_INLINE T foldValues(const T* x, std::int64_t count, T center) {
-  constexpr std::int64_t kLanes = 256 / sizeof(T);
-  T result = Op::template identity<T>();
-  std::int64_t i = 0;
-  if (count >= kLanes) {
-    alignas(64) std::array<T, kLanes> lanes;
-    lanes.fill(result);
-    for (; i + kLanes <= count; i += kLanes) {
-      prefetchAhead(x + i, sizeof(lanes));
-      if constexpr (kNeedsVectorExp<Op, T>) {
-        constexpr std::int64_t kStep = hn::MaxLanes(kFloats);
-        for (std::int64_t j = 0; j < kLanes; j += kStep) addExponentials(&lanes[j], x + i + j, splat(center), kStep);
-      } else {
-        for (std::int64_t j = 0; j < kLanes; ++j) lanes[j] = Op::combine(lanes[j], Op::lift(x[i + j], center, 0));
-      }
-    }
-    HWY_UNROLL(8)
-    for (std::int64_t half = kLanes / 2; half > 0; half /= 2) {
-      for (std::int64_t j = 0; j < half; ++j) lanes[j] = Op::combine(lanes[j], lanes[j + half]);
-    }
-    result = lanes[0];
-  }
-  for (; i < count; ++i) result = Op::combine(result, Op::lift(x[i], center, 0));
-  return result;
-}
-
-template <class Op, class T>
-struct Reducer {
-  using State = StateOf<Op, T>;
-
-  HWY_FLATTEN static void along(Total<Op, T>& total, const T* x, std::int64_t count, T center, std::int64_t first) {
-    if constexpr (std::is_same_v<State, T>) {
-      total = Op::template combine<Total<Op, T>>(total, foldValues<Op>(x, count, center));
+  HWY_INLINE static V lift(V x, [[maybe_unused]] V center) {
+    if constexpr (std::derived_from<Op, kernels::Var>) {
+      return (x - center) * (x - center);
+    } else if constexpr (std::same_as<Op, kernels::LogSumExp>) {
+      return expOfNonPositive(x - center);
+    } else if constexpr (std::derived_from<Op, kernels::Quantifier<kIsMax>>) {
+      return hn::IfThenZeroElse(x == filled<V>(0), filled<V>(1));
     } else {
-      // The best value is found in vectors; its index is sought only if it beats all before.
-      const T best = foldValues<typename Op::Values>(x, count, center);
-      if (Op::combine(total, State{best, first}).index != first) return;
-      std::int64_t i = 0;
-      while (x[i] != best && !kernels::isNan(x[i])) ++i;
-      total = {best, first + i};
+      return x;
     }
   }
 
-  HWY_FLATTEN static void across(State* HWY_RESTRICT states, const T* x, std::int64_t count, const T* centers,
-                                 std::int64_t index) {
-    if constexpr (kNeedsVectorExp<Op, T>) {
-      for (std::size_t i = 0, end = static_cast<std::size_t>(count); i < end; i += hn::Lanes(kFloats)) {
-        addExponentials(states + i, x + i, hn::LoadN(kFloats, centers + i, end - i), end - i);
-      }
+  HWY_INLINE static V combine(V a, V b) {
+    if constexpr (kIsExtreme) {
+      return extreme<kIsMax>(a, b);
     } else {
-      for (std::int64_t i = 0; i < count; ++i) states[i] = Op::combine(states[i], Op::lift(x[i], centers[i], index));
+      return kIsProduct ? hn::Mul(a, b) : hn::Add(a, b);
     }
+  }
+
+  HWY_INLINE static T combineLanes(V x) {
+    if constexpr (kIsExtreme) {
+      if constexpr (std::floating_point<T>) {
+        if (HWY_UNLIKELY(!hn::AllFalse(kTagOf<T>, hn::IsNaN(x)))) return NAN;
+      }
+      return kIsMax ? hn::ReduceMax(kTagOf<T>, x) : hn::ReduceMin(kTagOf<T>, x);
+    } else if constexpr (kIsProduct) {
+      std::array<T, kLanesOf<T>> lanes;
+      hn::StoreU(x, kTagOf<T>, lanes.data());
+      return std::accumulate(lanes.begin(), lanes.end(), T{1}, Op::template combine<T>);
+    } else {
+      return hn::ReduceSum(kTagOf<T>, x);
+    }
+  }
+
+  HWY_INLINE static T foldRow(const T* x, std::int64_t count, T center) {
+    const auto join = [](V a, V b) HWY_ATTR { return combine(a, b); };
+    const auto term = [&](std::int64_t i, auto lanes) HWY_ATTR {
+      prefetchAhead(x + i, 1);
+      return lift(lanes.load(x + i), hn::Set(kTagOf<T>, center));
+    };
+    return combineLanes(foldVectors(0, count, identity(), join, term));
   }
 };
 
 template <class Op, class T>
+struct Reducer : OnVectors<Op, T> {
+  using Base = OnVectors<Op, T>;
+  static constexpr std::int64_t kLanes = kLanesOf<T>;
+  static constexpr std::int64_t kShortestRow = 8;
+
+  HWY_FLATTEN static void rows(T* states, const Matrix<T> x) {
+    for (std::int64_t row = 0; row < x.rows; ++row)
+      states[row] = Base::foldRow(x.values + row * x.rowStride, x.columns, x.centers[row]);
+  }
+
+  HWY_FLATTEN static void columns(T* states, const Matrix<T> x, bool continues) {
+    std::int64_t column = 0;
+    for (; column + 4 * kLanes <= x.columns; column += 4 * kLanes)
+      foldStrip<4>(states, x, continues, column, AllLanes{});
+    forEachVector<T>(column, x.columns,
+                     [&](std::int64_t i, auto lanes) HWY_ATTR { foldStrip<1>(states, x, continues, i, lanes); });
+  }
+
+  template <int Vectors, class Lanes>
+  HWY_INLINE static void foldStrip(T* states, const Matrix<T>& x, bool continues, std::int64_t column, Lanes lanes) {
+    std::array<VectorOf<T>, Vectors> folds;
+    for (int k = 0; k < Vectors; ++k)
+      folds[k] = continues ? lanes.load(states + column + k * kLanes) : Base::identity();
+    for (std::int64_t row = 0; row < x.rows; ++row) {
+      for (int k = 0; k < Vectors; ++k) {
+        const std::int64_t i = column + k * kLanes;
+        const auto term = Base::lift(lanes.load(x.values + row * x.rowStride + i), lanes.load(x.centers + i));
+        folds[k] = Base::combine(folds[k], term);
+      }
+    }
+    for (int k = 0; k < Vectors; ++k) lanes.store(folds[k], states + column + k * kLanes);
+  }
+};
+
+template <bool Greatest, class T>
+struct Reducer<kernels::ArgExtreme<Greatest>, T> {
+  using State = kernels::Indexed<T>;
+  using V = VectorOf<T>;
+  static constexpr std::int64_t kShortestRow = 16;
+
+  /// The best value is found first, and then where it lies.
+  HWY_FLATTEN static void rows(State* states, const Matrix<T> x) {
+    for (std::int64_t row = 0; row < x.rows; ++row)
+      states[row].value = OnVectors<kernels::Extreme<Greatest>, T>::foldRow(x.values + row * x.rowStride, x.columns, 0);
+    for (std::int64_t row = 0; row < x.rows; ++row)
+      states[row].index = x.first + find(x.values + row * x.rowStride, x.columns, states[row].value);
+  }
+
+  HWY_FLATTEN static void columns(State* states, const Matrix<T> x, bool continues) {
+    forEachVector<T>(0, x.columns, [&](std::int64_t column, auto lanes) HWY_ATTR {
+      V best = lanes.load(x.values + column);
+      V bestRow = filled<V>(0);  // There are few enough rows for a float to count them.
+      V row = bestRow;
+      for (std::int64_t i = 1; i < x.rows; ++i) {
+        const V value = lanes.load(x.values + i * x.rowStride + column);
+        const auto wins = hn::AndNot(Greatest ? value <= best : value >= best, isNumber(best));
+        row += filled<V>(1);
+        bestRow = hn::IfThenElse(wins, row, bestRow);
+        best = hn::IfThenElse(wins, value, best);
+      }
+      std::array<T, kLanesOf<T>> values;
+      std::array<T, kLanesOf<T>> places;
+      hn::StoreU(best, kTagOf<T>, values.data());
+      hn::StoreU(bestRow, kTagOf<T>, places.data());
+      for (std::int64_t i = 0; i < std::min(kLanesOf<T>, x.columns - column); ++i) {
+        const State found{values[i], x.first + static_cast<std::int64_t>(places[i])};
+        states[column + i] = continues ? kernels::ArgExtreme<Greatest>::combine(states[column + i], found) : found;
+      }
+    });
+  }
+
+  HWY_INLINE static auto isNumber(V x) { return x == x; }  // NOLINT(misc-redundant-expression)
+
+  /// The first place of `best`, which is there.
+  HWY_INLINE static std::int64_t find(const T* x, std::int64_t count, T best) {
+    std::int64_t i = 0;
+    for (; i + kLanesOf<T> <= count; i += kLanesOf<T>) {
+      const V values = hn::LoadU(kTagOf<T>, x + i);
+      const auto matches = hn::Or(values == hn::Set(kTagOf<T>, best), hn::Not(isNumber(values)));
+      if (const std::intptr_t lane = hn::FindFirstTrue(kTagOf<T>, matches); lane >= 0) return i + lane;
+    }
+    while (x[i] != best && !kernels::isNan(x[i])) ++i;
+    return i;
+  }
+};
+
+/// Reductions that differ only in how they finish share their loops.
+template <class Op>
+using LoopsOf = std::conditional_t<std::same_as<Op, kernels::Mean>, kernels::Sum,
+                                   std::conditional_t<std::same_as<Op, kernels::Std>, kernels::Var, Op>>;
+
+template <class Op, class T>
 bool reduce(Context& context, Tensor& out, const Tensor& x, const std::optional<Tensor>& center, double divisor) {
-  Fold<Op, T>(out, x, center, divisor).run(context, Reducer<Op, T>::along, Reducer<Op, T>::across);
+  using Loops = Reducer<LoopsOf<Op>, T>;
+  Fold<Op, T>({Loops::rows, Loops::columns, Loops::kShortestRow}, out, x, center, divisor).run(context);
   return true;
 }
 

@@ -10,6 +10,7 @@
 #include <tenon/kernels/resample.hpp>
 
 #include "backend.hpp"
+#include "kernels/pool.hpp"
 #include "primitives/tiles.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -72,6 +73,12 @@ struct Resampler {
     const Tensor input = isNarrow ? x.to(kDTypeOf<T>) : x;
     Tensor& results = isNarrow ? context.temporary(out.shape(), kDTypeOf<T>) : out;
     if (backend::isDryRun()) return true;
+    if constexpr (std::is_same_v<T, float>) {
+      if (poolWindows(Maximum, backend::data<T>(results), backend::data<T>(input), x.size(0), maps, x.size(4))) {
+        if (isNarrow) out.copyCast(results);
+        return true;
+      }
+    }
     Resampler resampler{maps, x.size(4), std::vector<kernels::Taps<T>>(maps[2].to)};
     for (std::int64_t i = 0; i < maps[2].to; ++i) resampler.across[i] = maps[2].at<T>(i);
 

@@ -9,6 +9,8 @@
 
 #include <tenon/operand.hpp>
 
+#include "primitives/tiles.hpp"
+
 namespace tenon::cpu {
 
 /// An element-wise op over adjacent values. `out` may be one of the inputs.
@@ -24,7 +26,11 @@ struct RowFunction {
   return all;
 }
 
-/// Runs one over operands of any strides and dtypes.
-void map(RowFunction row, Tensor& out, std::span<const Operand> inputs);
+/// A binary op over rows of float32, however many and long. The elements of a row are adjacent, but one of the inputs
+/// may have a stride of 0.
+using BroadcastFunction = void (*)(const Plane& out, const Plane& a, const Plane& b, Tile tile);
+
+/// Runs an op over operands of any strides and dtypes: by `broadcast` if it is given and takes them, or else by `row`.
+void map(RowFunction row, Tensor& out, std::span<const Operand> inputs, BroadcastFunction broadcast = nullptr);
 
 }  // namespace tenon::cpu

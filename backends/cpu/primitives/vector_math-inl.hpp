@@ -8,7 +8,8 @@
 
 #include <array>
 #include <cfloat>
-#include <initializer_list>
+#include <concepts>
+#include <limits>
 #include <numbers>
 
 #include <hwy/contrib/math/math-inl.h>
@@ -16,39 +17,36 @@
 
 #include <tenon/kernels/elementwise.hpp>
 
+#include "primitives/exponential-inl.hpp"
+
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 inline constexpr hn::ScalableTag<float> kFloats;
-using Floats = hn::Vec<hn::ScalableTag<float>>;
+using Floats = VectorOf<float>;
+using Doubles = VectorOf<double>;
+
+template <class V>
+concept Reals = std::same_as<V, Floats> || std::same_as<V, Doubles>;
 
 /// Whether the processor converts between float16 and float32, as the scalar rule does.
 inline constexpr bool kHasHalfInstructions = HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
 
 HWY_INLINE Floats splat(double x) { return hn::Set(kFloats, static_cast<float>(x)); }
 
-/// The highest power's coefficient comes first.
-template <class... Rest>
-HWY_INLINE Floats polynomial(Floats x, double first, Rest... rest) {
-  Floats sum = splat(first);
-  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
-  return sum;
-}
-
 /// Highway's functions hold within a range. The scalar definition takes the rare values outside it.
-template <class Op>
-HWY_INLINE Floats within(Floats x, double low, double high, Floats result) {
-  if (HWY_LIKELY(hn::AllTrue(kFloats, hn::And(x >= splat(low), x <= splat(high))))) return result;
-  std::array<float, hn::MaxLanes(kFloats)> inputs;
-  std::array<float, hn::MaxLanes(kFloats)> results;
-  hn::StoreU(x, kFloats, inputs.data());
-  hn::StoreU(result, kFloats, results.data());
+template <class Op, class V>
+HWY_INLINE V within(V x, double low, double high, V result) {
+  using T = hn::TFromV<V>;
+  if (HWY_LIKELY(hn::AllTrue(kTagOf<T>, hn::And(x >= filled<V>(low), x <= filled<V>(high))))) return result;
+  std::array<T, kLanesOf<T>> inputs;
+  std::array<T, kLanesOf<T>> results;
+  hn::StoreU(x, kTagOf<T>, inputs.data());
+  hn::StoreU(result, kTagOf<T>, results.data());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!(inputs[i] >= low && inputs[i] <= high)) results[i] = Op::apply(inputs[i]);
   }
-  return hn::LoadU(kFloats, results.data());
+  return hn::LoadU(kTagOf<T>, results.data());
 }
 
 template <class V>
@@ -56,55 +54,49 @@ HWY_INLINE V keepingNan(V x, V result) {
   return hn::IfThenElse(hn::IsNaN(x), x, result);
 }
 
-/// `kernels::flushed`, for values that are not negative.
 template <class V>
-HWY_INLINE V flushed(V x) {
-  return hn::IfThenZeroElse(x < hn::Set(hn::DFromV<V>(), kernels::kLeastNormal<hn::TFromV<V>>), x);
-}
-
-/// `exp` of values that are not positive, in half the instructions of the general one. A subnormal result is 0. It is
-/// `2^n * exp(r)`, where `|r| <= ln(2) / 2`, and the series is cut where its remainder is below 6e-9.
-HWY_INLINE Floats expOfNonPositive(Floats x) {
-  constexpr double kLn2High = 0.693359375;  // Its products with n are exact.
-  const hn::RebindToSigned<hn::ScalableTag<float>> integers;
-  const Floats shift = splat(0x1.8p23 + 127);  // Adding it rounds to an integer, and leaves n + 127 in the low bits.
-  const Floats shifted = hn::MulAdd(x, splat(std::numbers::log2e), shift);
-  const Floats n = shifted - shift;
-  const Floats r = hn::NegMulAdd(n, splat(std::numbers::ln2 - kLn2High), hn::NegMulAdd(n, splat(kLn2High), x));
-  const Floats series = polynomial(r, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1.0, 1.0);
-  const Floats power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(integers, shifted)));
-  return hn::IfThenZeroElse(x < splat(-126 * std::numbers::ln2), series * power);
+HWY_INLINE V between(V x, double low, double high) {
+  return atMost(atLeast(x, filled<V>(low)), filled<V>(high));
 }
 
 /// The gate is not negative.
-HWY_INLINE Floats gated(Floats x, Floats gate) {
-  return hn::CopySignToAbs(flushed(hn::IfThenZeroElse(gate == splat(0), hn::Abs(x * gate))), x);
+template <class V>
+HWY_INLINE V gated(V x, V gate) {
+  const V finiteIfClosed = atLeast(x, filled<V>(std::numeric_limits<hn::TFromV<V>>::lowest()));
+  return hn::CopySignToAbs(flushed(hn::Abs(finiteIfClosed * gate)), x);
 }
 
-// `vectorised(Op{}, x)` is `Op::apply` for the ops whose scalar definition the compiler cannot vectorise.
+// `vectorised(Op{}, x)` is `Op::apply` for the ops whose scalar definition the compiler vectorises poorly or not at
+// all.
 
-HWY_INLINE Floats vectorised(kernels::Exp /*op*/, Floats x) {
-  return keepingNan(x, hn::Exp(kFloats, hn::Min(x, splat(100))));
+template <Reals V>
+HWY_INLINE V vectorised(kernels::Exp /*op*/, V x) {
+  constexpr double kLimit = -1.25 * Exponential<V>::kUnderflow;  // Beyond it, every result is 0 or infinite.
+  return Exponential(between(x, -kLimit, kLimit)).wideValue();
 }
 
 HWY_INLINE Floats vectorised(kernels::Expm1 /*op*/, Floats x) {
   return within<kernels::Expm1>(x, -FLT_MAX, 88, hn::Expm1(kFloats, x));
 }
 
-HWY_INLINE Floats vectorised(kernels::Log /*op*/, Floats x) {
-  return within<kernels::Log>(x, FLT_MIN, FLT_MAX, hn::Log(kFloats, x));
+template <Reals V>
+HWY_INLINE V vectorised(kernels::Log /*op*/, V x) {
+  using Limits = std::numeric_limits<hn::TFromV<V>>;
+  return within<kernels::Log>(x, Limits::min(), Limits::max(), hn::Log(hn::DFromV<V>(), x));
 }
 
 HWY_INLINE Floats vectorised(kernels::Log1p /*op*/, Floats x) {
   return within<kernels::Log1p>(x, 0, 1e38, hn::Log1p(kFloats, x));
 }
 
-HWY_INLINE Floats vectorised(kernels::Sin /*op*/, Floats x) {
-  return within<kernels::Sin>(x, -1e4, 1e4, hn::Sin(kFloats, x));
+template <Reals V>
+HWY_INLINE V vectorised(kernels::Sin /*op*/, V x) {
+  return within<kernels::Sin>(x, -1e4, 1e4, hn::IfThenElse(x == filled<V>(0), x, hn::Sin(hn::DFromV<V>(), x)));
 }
 
-HWY_INLINE Floats vectorised(kernels::Cos /*op*/, Floats x) {
-  return within<kernels::Cos>(x, -1e4, 1e4, hn::Cos(kFloats, x));
+template <Reals V>
+HWY_INLINE V vectorised(kernels::Cos /*op*/, V x) {
+  return within<kernels::Cos>(x, -1e4, 1e4, hn::Cos(hn::DFromV<V>(), x));
 }
 
 HWY_INLINE Floats vectorised(kernels::Asin /*op*/, Floats x) {
@@ -140,40 +132,74 @@ HWY_INLINE Floats vectorised(kernels::Cosh /*op*/, Floats x) {
   return within<kernels::Cosh>(x, -80, 80, hn::MulAdd(grown, splat(0.5), splat(0.5) / grown));
 }
 
-HWY_INLINE Floats vectorised(kernels::Tanh /*op*/, Floats x) { return keepingNan(x, hn::Tanh(kFloats, x)); }
+// In float32, tanh and erf are `x` times a ratio of polynomials in `x^2`, by minimax fits within 3e-8. Where a fit
+// ends the function has rounded to 1, so the ratio is held there and the product is clipped.
 
-HWY_INLINE Floats vectorised(kernels::Sigmoid /*op*/, Floats x) {
-  const Floats small = expOfNonPositive(hn::Neg(hn::Abs(x)));
-  return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
-}
-
-/// erfc(|x|), by the Chebyshev fit in Press et al., Numerical Recipes, section 6.2, whose relative error is 1.2e-7.
-HWY_INLINE Floats erfcOfMagnitude(Floats x) {
-  const Floats t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.5), splat(1));
-  const Floats fit = polynomial(t, 0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807, -0.18628806,
-                                0.09678418, 0.37409196, 1.00002368, -1.26551223);
-  return t * expOfNonPositive(hn::NegMulAdd(x, x, fit));
+HWY_INLINE Floats vectorised(kernels::Tanh /*op*/, Floats x) {
+  const Floats square = atMost(x * x, splat(9 * 9));
+  const Floats above = polynomial(square, 1.34198332e-08, 2.06612713e-05, 0.00349899661, 0.133839801, 1.0);
+  const Floats below = polynomial(square, 7.80473442e-07, 0.000329103932, 0.0258902088, 0.46717301, 1.0);
+  return between(x * above / below, -1, 1);
 }
 
 HWY_INLINE Floats vectorised(kernels::Erf /*op*/, Floats x) {
-  const Floats series = polynomial(x * x, 1.0 / 9360, -1.0 / 1320, 1.0 / 216, -1.0 / 42, 1.0 / 10, -1.0 / 3, 1.0);
-  return hn::IfThenElse(hn::Abs(x) < splat(0.6), x * series * splat(2 * std::numbers::inv_sqrtpi),
-                        hn::CopySign(splat(1) - erfcOfMagnitude(x), x));
+  const Floats square = atMost(x * x, splat(3.9 * 3.9));
+  const Floats above =
+      polynomial(square, 2.07041148e-06, 0.000284564245, 0.00371657545, 0.0526018105, 0.189160362, 1.12837923);
+  const Floats below = polynomial(square, 3.82844337e-05, 0.00115206023, 0.0148710469, 0.113610096, 0.500971973, 1.0);
+  return between(x * above / below, -1, 1);
 }
 
+HWY_INLINE Doubles vectorised(kernels::Tanh /*op*/, Doubles x) {
+  const Doubles grown = Exponential(atMost(hn::Abs(x + x), filled<Doubles>(40))).lessOne();
+  return hn::CopySign(grown / (grown + filled<Doubles>(2)), x);
+}
+
+/// `1 - erfc(|x|)`, by a fit to `log(erfc(x)) / x` that puts the result within 3e-16.
+HWY_INLINE Doubles vectorised(kernels::Erf /*op*/, Doubles x) {
+  const Doubles size = atMost(hn::Abs(x), filled<Doubles>(6));
+  const Doubles fit = polynomial(
+      size, 1.1345067309973234e-13, -5.0065274434788225e-12, 1.0244482335339156e-10, -1.2908553358555443e-09,
+      1.1203629909164667e-08, -7.080420033820603e-08, 3.3419530919314653e-07, -1.1761754990364815e-06,
+      2.941146849036355e-06, -4.2020879733576235e-06, -2.1747658932599597e-06, 2.8854989581280386e-05,
+      -6.402028126560689e-05, -2.6071307126820475e-05, 0.0005901831354605716, -0.0016962184681934608,
+      0.00020919637478853463, 0.019128446863308578, -0.10277260329551625, -0.6366197723676926, -1.1283791670955123);
+  return hn::CopySign(Exponential(size * fit).lessOne(), x);
+}
+
+template <Reals V>
+HWY_INLINE V vectorised(kernels::Sigmoid /*op*/, V x) {
+  const V odds = Exponential(hn::Neg(atMost(x, filled<V>(40)))).value();  // By 40 the result has rounded to 1.
+  return hn::IfThenZeroElse(x < filled<V>(Exponential<V>::kUnderflow), filled<V>(1) / (filled<V>(1) + odds));
+}
+
+/// `relu(x) - |x| * tail`, where the normal distribution's tail beyond `|x|` is `exp(-x^2 / 2)` times a minimax ratio
+/// of polynomials. Unlike `1 + erf`, this does not cancel for negative `x`.
 HWY_INLINE Floats vectorised(kernels::Gelu /*op*/, Floats x) {
-  const Floats tail = erfcOfMagnitude(x * splat(1 / std::numbers::sqrt2)) * splat(0.5);
-  return gated(x, hn::IfThenElse(x < splat(0), tail, splat(1) - tail));
+  const Floats size = atMost(hn::Abs(x), splat(14));
+  const Floats above = polynomial(size, 0.0148593998, 0.110245742, 0.345730245, 0.5);
+  const Floats below = polynomial(size, 0.0372572914, 0.275994033, 0.908859968, 1.4893409, 1.0);
+  const Floats bell = expOfNonPositive(size * splat(-0.5) * size);
+  return hn::CopySignToAbs(flushed(hn::Abs(hn::NegMulAdd(size * above / below, bell, atLeast(x, splat(0))))), x);
 }
 
-HWY_INLINE Floats vectorised(kernels::GeluTanh /*op*/, Floats x) {
+template <Reals V>
+HWY_INLINE V vectorised(kernels::GeluTanh /*op*/, V x) {
   return gated(x, vectorised(kernels::Sigmoid{}, x * polynomial(x * x, kernels::kGeluCubic, kernels::kGeluLinear)));
 }
 
-HWY_INLINE Floats vectorised(kernels::Silu /*op*/, Floats x) { return gated(x, vectorised(kernels::Sigmoid{}, x)); }
+template <Reals V>
+HWY_INLINE V vectorised(kernels::Silu /*op*/, V x) {
+  return gated(x, vectorised(kernels::Sigmoid{}, x));
+}
 
 HWY_INLINE Floats vectorised(kernels::HardSwish /*op*/, Floats x) {
-  return gated(x, hn::Clamp((x + splat(3)) * splat(1.0 / 6), splat(0), splat(1)));
+  return gated(x, between((x + splat(3)) * splat(1.0 / 6), 0, 1));
+}
+
+template <Reals V>
+HWY_INLINE V vectorised(kernels::Clip /*op*/, V x, V low, V high) {
+  return extreme<false>(high, extreme<true>(low, x));
 }
 
 HWY_INLINE Floats vectorised(kernels::Softplus /*op*/, Floats x) {
