@@ -30,10 +30,11 @@ void resizeNearest(const Tensor& out, const Tensor& x, const kernels::ResizeTaps
       std::int64_t repeats = 1;
       while (repeats < most && rows[y + repeats] == row) ++repeats;
       const std::byte* const from = image + row * fromBytes;
-      // A short line is still on its way to the cache when it would be read back, so it is made anew.
-      const std::int64_t gathered = !gather ? 0 : toBytes <= 512 ? repeats : 1;
-      if (gather) (*gather)(to, toBytes, from, 0, gathered);
-      for (std::int64_t i = gathered; i < repeats; ++i) copyRun(to + i * toBytes, gather ? to : from, toBytes);
+      if (gather) {
+        gather->repeat(to, from, repeats);
+      } else {
+        for (std::int64_t i = 0; i < repeats; ++i) copyRun(to + i * toBytes, from, toBytes);
+      }
       to += repeats * toBytes;
       line += repeats;
       y += repeats;

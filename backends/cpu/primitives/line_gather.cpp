@@ -18,14 +18,26 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-[[maybe_unused]] void shuffleLine(std::byte* to, const std::byte* from, std::span<const LineGather::Shuffle> shuffles) {
+using Shuffles = std::span<const LineGather::Shuffle>;
+
+/// Writes the result `Copies` times, `step` apart.
+template <int Copies>
+HWY_INLINE void shuffleLine(Shuffles shuffles, std::byte* to, std::int64_t step, const std::byte* from) {
   const hn::Full128<std::uint8_t> d;
 #pragma GCC unroll 2
   for (const LineGather::Shuffle& shuffle : shuffles) {
     const auto window = hn::LoadU(d, reinterpret_cast<const std::uint8_t*>(from + shuffle.from));
-    hn::StoreU(hn::TableLookupBytes(window, hn::LoadU(d, shuffle.bytes.data())), d,
-               reinterpret_cast<std::uint8_t*>(to + shuffle.to));
+    const auto result = hn::TableLookupBytes(window, hn::LoadU(d, shuffle.bytes.data()));
+    auto* const first = reinterpret_cast<std::uint8_t*>(to + shuffle.to);
+    for (int copy = 0; copy < Copies; ++copy) hn::StoreU(result, d, first + copy * step);
   }
+}
+
+[[maybe_unused]] void shuffleLines(Shuffles shuffles, std::byte* to, std::int64_t toStep, const std::byte* from,
+                                   std::int64_t fromStep, std::int64_t count) {
+  std::int64_t line = 0;
+  for (; fromStep == 0 && line + 2 <= count; line += 2) shuffleLine<2>(shuffles, to + line * toStep, toStep, from);
+  for (; line < count; ++line) shuffleLine<1>(shuffles, to + line * toStep, 0, from + line * fromStep);
 }
 
 }  // namespace
@@ -35,7 +47,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-HWY_EXPORT(shuffleLine);
+HWY_EXPORT(shuffleLines);
 
 LineGather::LineGather(std::vector<std::int64_t> places, std::int64_t extent, std::int64_t itemBytes,
                        std::int64_t lines)
@@ -67,26 +79,26 @@ void LineGather::planShuffles(std::int64_t lineBytes) {
 
 void LineGather::operator()(std::byte* to, std::int64_t toStep, const std::byte* from, std::int64_t fromStep,
                             std::int64_t count) const {
-  if (!shuffles_.empty()) {
-    const auto shuffle = HWY_DYNAMIC_POINTER(shuffleLine);
-    for (std::int64_t line = 0; line < count; ++line) shuffle(to + line * toStep, from + line * fromStep, shuffles_);
-    return;
-  }
-  const auto copyItems = [=, offsets = std::span(offsets_)](auto bytes) {
+  if (!shuffles_.empty()) return HWY_DYNAMIC_DISPATCH(shuffleLines)(shuffles_, to, toStep, from, fromStep, count);
+  const std::int64_t* const offsets = offsets_.data();
+  const std::int64_t items = std::ssize(offsets_);
+  const auto copyItems = [=](auto bytes) {
     // Where the lines are short, the inner loop goes across a few of them.
-    const std::int64_t block = offsets.size() < 8 ? 64 : 1;
+    const std::int64_t block = items < 8 ? 64 : 1;
     for (std::int64_t first = 0; first < count; first += block) {
       std::byte* const target = to + first * toStep;
       const std::byte* const source = from + first * fromStep;
       if (block == 1) {
 #pragma GCC unroll 4
-        for (std::int64_t i = 0; i < std::ssize(offsets); ++i) copyRun(target + i * bytes, source + offsets[i], bytes);
+        for (std::int64_t i = 0; i < items; ++i) copyRun(target + i * bytes, source + offsets[i], bytes);
         continue;
       }
-      for (std::int64_t i = 0, lines = std::min(block, count - first); i < std::ssize(offsets); ++i) {
+      const std::int64_t lines = std::min(block, count - first);
+      for (std::int64_t i = 0; i < items; ++i) {
+        const std::byte* const column = source + offsets[i];
 #pragma GCC unroll 4
-        for (std::int64_t line = 0, offset = offsets[i]; line < lines; ++line)
-          copyRun(target + line * toStep + i * bytes, source + line * fromStep + offset, bytes);
+        for (std::int64_t line = 0; line < lines; ++line)
+          copyRun(target + line * toStep + i * bytes, column + line * fromStep, bytes);
       }
     }
   };
@@ -97,6 +109,13 @@ void LineGather::operator()(std::byte* to, std::int64_t toStep, const std::byte*
     case 8: return copyItems(std::integral_constant<std::int64_t, 8>());
     default: return copyItems(itemBytes_);
   }
+}
+
+void LineGather::repeat(std::byte* to, const std::byte* from, std::int64_t count) const {
+  const std::int64_t bytes = std::ssize(offsets_) * itemBytes_;
+  const std::int64_t gathered = shuffles_.empty() ? 1 : count;  // Shuffling again costs less than reading back.
+  (*this)(to, bytes, from, 0, gathered);
+  for (std::int64_t i = gathered; i < count; ++i) copyRun(to + i * bytes, to, bytes);
 }
 
 }  // namespace tenon::cpu

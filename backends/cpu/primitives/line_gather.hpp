@@ -18,6 +18,9 @@ class LineGather {
   void operator()(std::byte* to, std::int64_t toStep, const std::byte* from, std::int64_t fromStep,
                   std::int64_t count) const;
 
+  /// For one line, whose result is written `count` times in a row.
+  void repeat(std::byte* to, const std::byte* from, std::int64_t count) const;
+
   /// Sixteen bytes of a result that all come from sixteen adjacent ones of the line.
   struct Shuffle {
     std::int64_t to;
