@@ -31,7 +31,9 @@ TEST_CASE("the trace tells a composition, and a base backend's kernel") {
   const Tensor x = ones({1, 1, 4}, {Float32, "mock"});
   const Tensor y = x.to("cpu");
   CHECK(traceOf([&] { static_cast<void>(conv(x, x, {.padding = 1})); })[1]["args"]["kernel"] == "composed");
-  CHECK(traceOf([&] { static_cast<void>(cumulativeSum(y, -1)); })[1]["args"]["kernel"] == "reference");
+  CHECK(std::ranges::any_of(traceOf([&] { static_cast<void>(nonzero(y)); }), [](const auto& event) {
+    return event["name"] == "nonzero" && event["args"]["kernel"] == "reference";
+  }));
 }
 
 struct OddlyNamed {
