@@ -110,19 +110,18 @@ HWY_FLATTEN void rowOfHalves(std::byte* out, const std::byte* const* inputs, std
   const hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> halves;
   const auto* const a = reinterpret_cast<const hwy::float16_t*>(inputs[0]);
   const auto* const b = reinterpret_cast<const hwy::float16_t*>(inputs[1]);
-  const auto step = [&](std::size_t i, std::size_t lanes) HWY_ATTR {
-    const auto load = [&](const hwy::float16_t* x) HWY_ATTR {
-      prefetchAhead(x + i, 1);
-      return hn::PromoteTo(kFloats, hn::LoadN(halves, x + i, lanes));
-    };
-    const auto result = hn::DemoteTo(halves, cheaply(Op{}, load(a), load(b)));
-    hn::StoreN(result, halves, reinterpret_cast<hwy::float16_t*>(out) + i, lanes);
+  auto* const results = reinterpret_cast<hwy::float16_t*>(out);
+  const auto apply = [&](auto x, auto y) HWY_ATTR {
+    return hn::DemoteTo(halves, cheaply(Op{}, hn::PromoteTo(kFloats, x), hn::PromoteTo(kFloats, y)));
   };
-  constexpr std::size_t kLanes = hn::MaxLanes(kFloats);
-  const auto end = static_cast<std::size_t>(count);
-  std::size_t i = 0;
-  for (; i + kLanes <= end; i += kLanes) step(i, kLanes);
-  if (i < end) step(i, end - i);
+  std::int64_t i = 0;
+  for (; i + kLanesOf<float> <= count; i += kLanesOf<float>) {
+    prefetchAhead(a + i, 1);
+    prefetchAhead(b + i, 1);
+    hn::StoreU(apply(hn::LoadU(halves, a + i), hn::LoadU(halves, b + i)), halves, results + i);
+  }
+  if (const auto rest = static_cast<std::size_t>(count - i); rest > 0)
+    hn::StoreN(apply(hn::LoadN(halves, a + i, rest), hn::LoadN(halves, b + i, rest)), halves, results + i, rest);
 }
 
 template <class Op>

@@ -73,7 +73,22 @@ struct AllLanes {
   }
 };
 
-/// The first `count` lanes. The others load as 0.
+/// Stores fewer than all the lanes, in a piece for each bit of `count`.
+template <class D>
+HWY_INLINE void storeInPieces(D /*d*/, hn::Vec<D> values, hn::TFromD<D>* to, std::size_t count) {
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    constexpr hn::Half<D> kHalf;
+    auto rest = hn::LowerHalf(kHalf, values);
+    if ((count & hn::MaxLanes(kHalf)) != 0) {
+      hn::StoreU(rest, kHalf, to);
+      rest = hn::UpperHalf(kHalf, values);
+      to += hn::MaxLanes(kHalf);
+    }
+    storeInPieces(kHalf, rest, to, count);
+  }
+}
+
+/// The first `count` lanes, which are fewer than all. The others load as 0.
 struct SomeLanes {
   template <class T>
   HWY_INLINE VectorOf<T> load(const T* from) const {
@@ -81,7 +96,11 @@ struct SomeLanes {
   }
   template <class T>
   HWY_INLINE void store(VectorOf<T> values, T* to) const {
-    hn::StoreN(values, kTagOf<T>, to, count);
+    if constexpr (HWY_TARGET == HWY_AVX2) {  // Its masked store is microcoded on AMD's processors.
+      storeInPieces(kTagOf<T>, values, to, count);
+    } else {
+      hn::StoreN(values, kTagOf<T>, to, count);
+    }
   }
   template <class V>
   HWY_INLINE V select(V inside, V outside) const {

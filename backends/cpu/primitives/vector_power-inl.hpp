@@ -6,6 +6,7 @@
 #define TENON_CPU_VECTOR_POWER
 #endif
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -26,20 +27,30 @@ HWY_INLINE bool powerByRoots(T* out, const T* bases, const T* exponents, std::in
   int roots = 0;
   for (; roots < kMaxRoots && factors != std::floor(factors); ++roots) factors *= 2;
   if (factors != std::floor(factors) || factors < 1 || factors > kMaxFactors) return false;
-  int differs = 0;
-  for (std::int64_t i = 0; i < count; ++i) differs |= exponents[i] != exponent ? 1 : 0;
-  if (differs != 0) return false;
-
-  forEachVector<T>(0, count, [&, products = static_cast<int>(factors) - 1](std::int64_t i, auto lanes) HWY_ATTR {
-    V factor = lanes.load(bases + i);
-    // Unlike `sqrt`, `pow` takes -0 and -infinity for positive.
-    for (int k = 0; k < roots; ++k)
-      factor = hn::Abs(hn::IfThenElse(factor == filled<V>(-INFINITY), factor, hn::Sqrt(factor)));
-    if (exponent < 0) factor = filled<V>(1) / factor;
-    V power = factor;
-    for (int k = 0; k < products; ++k) power *= factor;
-    lanes.store(power, out + i);
+  const V first = hn::Set(kTagOf<T>, exponent);
+  const auto either = [](V a, V b) HWY_ATTR { return hn::Or(a, b); };
+  const V differences = foldVectors(0, count, filled<V>(0), either, [&](std::int64_t i, auto lanes) HWY_ATTR {
+    return hn::Xor(lanes.load(exponents + i), first);
   });
+  const hn::RebindToUnsigned<hn::DFromV<V>> bits;
+  if (!hn::AllTrue(bits, hn::BitCast(bits, differences) == hn::Zero(bits))) return false;
+
+  // Each step is a pass of its own, so that no loop has a branch.
+  const auto apply = [&](const auto& f) HWY_ATTR {
+    forEachVector<T>(0, count, [out, bases, &f](std::int64_t i, auto lanes) HWY_ATTR {
+      lanes.store(f(lanes.load(bases + i)), out + i);
+    });
+    bases = out;
+  };
+  for (int k = 0; k < roots; ++k) {
+    // Unlike `sqrt`, `pow` takes -0 and -infinity for positive.
+    apply([](V x) HWY_ATTR { return hn::Abs(hn::IfThenElse(x == filled<V>(-INFINITY), x, hn::Sqrt(x))); });
+  }
+  if (exponent < 0) apply([](V x) HWY_ATTR { return filled<V>(1) / x; });
+  if (factors == 2) apply([](V x) HWY_ATTR { return x * x; });
+  if (factors == 3) apply([](V x) HWY_ATTR { return x * x * x; });
+  if (factors == 4) apply([](V x) HWY_ATTR { return (x * x) * (x * x); });
+  if (bases != out) std::copy_n(bases, count, out);
   return true;
 }
 
