@@ -30,7 +30,7 @@ std::optional<Tensor> tryResizePass(const Tensor& x, const ResizedAxis& first, c
   };
   Shape shape = x.shape();
   for (const ResizedAxis* each : {&first, &last}) shape[each->axis] = each->taps.places.value().size(1);
-  const Tensor result(shape, last.taps.weights.value_or(x).dtype(), x.device());
+  Tensor result(shape, last.taps.weights.value_or(x).dtype(), x.device());
   if (result.size() == 0) return result;
 
   const std::int64_t outer = extents(0, first.axis);

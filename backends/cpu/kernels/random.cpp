@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include <tenon/kernels/random.hpp>
 
@@ -15,7 +16,7 @@ namespace {
 
 /// The two words of consecutive blocks.
 struct Blocks {
-  static constexpr std::int64_t kCount = 128;
+  static constexpr std::int64_t kCount = 256;
 
   std::array<std::uint64_t, kCount> first;
   std::array<std::uint64_t, kCount> second;
@@ -37,6 +38,24 @@ template <class Distribution, class T>
 template <class Distribution, class T>
 [[gnu::noinline]] void sampleUnfused(T* values, std::int64_t count, const Blocks& bits, Distribution distribution) {
   sampleBlocks(values, count, bits, distribution);
+}
+
+/// Sine and cosine branch on the octant of the angle, which the top bits give. Taken by octant, those are predicted.
+template <class T>
+[[gnu::noinline]] void sampleUnfused(T* values, std::int64_t count, const Blocks& bits, kernels::Normal normal) {
+  std::array<std::array<std::uint16_t, Blocks::kCount>, 8> octants;
+  std::array<int, 8> sizes{};
+  for (std::int64_t i = 0; i < backend::ceilDiv(count, 2); ++i) {
+    const std::uint64_t octant = bits.second[i] >> 61;
+    octants[octant][sizes[octant]++] = static_cast<std::uint16_t>(i);
+  }
+  for (int octant = 0; octant < 8; ++octant) {
+    for (const std::int64_t i : std::span(octants[octant]).first(sizes[octant])) {
+      const auto [first, second] = normal.sample<T>({bits.first[i], bits.second[i]});
+      values[2 * i] = first;
+      if (2 * i + 1 < count) values[2 * i + 1] = second;
+    }
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <numeric>
 #include <vector>
 
@@ -53,7 +54,8 @@ class Leaders {
   [[gnu::noinline]] void start() {
     count_ = capacity();
     if (sortsAll_) return radixSort(entries_, spare_);
-    k_ <= kMaxSorted ? std::sort(entries_.begin(), entries_.end()) : dropLosers();
+    if (k_ > kMaxSorted) return dropLosers();
+    std::ranges::sort(entries_, std::less());
   }
 
   /// Nothing that comes after it in the order can lead.
