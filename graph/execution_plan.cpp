@@ -10,6 +10,7 @@ namespace {
 Recording optimized(Recording recording, const PlanOptions& options) {
   dropDeadSteps(recording);
   if (options.foldsEpilogues) foldEpilogues(recording);
+  if (options.fusesLayers) fuseLayers(recording);
   if (options.fusesElementwise) fuseElementwise(recording);
   recording.dropUnusedBuffers();
   return recording;

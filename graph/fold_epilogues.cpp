@@ -1,15 +1,14 @@
 #include <algorithm>
 #include <optional>
 
-#include <tenon/error.hpp>
 #include <tenon/kernels/activation_ops.hpp>
 #include <tenon/kernels/conv.hpp>
 #include <tenon/kernels/elementwise/arithmetic.hpp>
 #include <tenon/kernels/matmul.hpp>
 #include <tenon/kernels/packed.hpp>
 
-#include "core/dry_run.hpp"
 #include "graph/passes.hpp"
+#include "graph/step_edits.hpp"
 
 namespace tenon::graph {
 namespace {
@@ -23,14 +22,6 @@ struct Producer {
   int featureAxis;
   std::function<Step(Tensor out, const Epilogue&)> remake;  ///< The call is null if the backend has no kernel.
 };
-
-template <class Slot, class... Arguments>
-Step makeStep(Tensor& out, const Arguments&... arguments) {
-  auto* const kernel = registry::find<Slot>(backend::backendId(out.device()), out.dtype());
-  if (kernel == nullptr) return {};
-  return {Slot::name, out.dtype(),
-          std::make_unique<detail::SavedCallOf<typename Slot::Signature>>(kernel, out, arguments...)};
-}
 
 template <class Slot>
 std::optional<Producer> asProduct(const Step& step) {
@@ -122,35 +113,16 @@ std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, c
   return epilogue;
 }
 
-/// A kernel that has no dry run is run on zeros, into memory of its own.
-bool isTaken(const Recording& recording, Step& step) try {
-  if (detail::supportsDryRun(*step.call)) return recording.dryRun(step);
-  const auto trial = step.call->clone();
-  trial->replaceTensors([&](const Tensor& view) {
-    const Buffer& buffer = recording.bufferOf(view);
-    if (buffer.role == Buffer::Role::Captured && !view.sharesStorage(step.out()))
-      return buffer.captured.withLayout(view.layout());
-    Tensor zeros = storageLike(view);
-    zeros.fill(0);
-    return zeros.withLayout(view.layout());
-  });
-  backend::Context context(recording.device, trial->uses);
-  return trial->run(context);
-} catch (const OutOfMemoryError&) {
-  return false;
-}
-
 class EpilogueFusion {
  public:
-  explicit EpilogueFusion(Recording& recording)
-      : recording_(recording), steps_(recording.steps), users_(recording.users()) {}
+  explicit EpilogueFusion(Recording& recording) : recording_(recording), steps_(recording.steps), editor_(recording) {}
 
   /// The folded step takes the place of the later of the two, by when its residual is there.
   void foldIntoNextUser(std::size_t index) {
     const auto producer = asProducer(steps_[index]);
     if (!producer) return;
     const Tensor& sums = steps_[index].out();
-    const IndexLists::List& users = users_[Recording::indexOf(sums)];
+    const IndexLists::List& users = editor_.usersOf(sums);
     if (users.back() == index || !fillsStorage(sums)) return;
     const std::size_t next = *std::ranges::upper_bound(users, index);
     const Tensor& result = steps_[next].out();
@@ -160,39 +132,20 @@ class EpilogueFusion {
     const auto epilogue = extended(*producer, sums, steps_[next]);
     if (!epilogue) return;
     Step folded = producer->remake(result.withLayout(sums.layout()), *epilogue);
-    if (!folded.call || !mayMove(steps_[index], index, next)) return;
+    if (!folded.call || !editor_.mayMove(steps_[index], index, next)) return;
     const auto clashes = [&](const auto& use) {
       return !use.writes && (use.tensor->sharesStorage(result) || use.tensor->sharesStorage(sums));
     };
-    if (std::ranges::any_of(folded.uses(), clashes) || !isTaken(recording_, folded)) return;
+    if (std::ranges::any_of(folded.uses(), clashes) || !editor_.isTaken(folded)) return;
     folded.label = steps_[index].label;
-    steps_[next] = std::move(folded);
+    editor_.put(next, std::move(folded));
     steps_[index].call.reset();
-    for (const auto& use : steps_[next].uses()) {
-      IndexLists::List& list = users_[Recording::indexOf(*use.tensor)];
-      if (const auto place = std::ranges::lower_bound(list, next); place == list.end() || *place != next)
-        list.insert(place, next);
-    }
   }
 
  private:
-  /// Whether no step between the two places writes to what `step` uses.
-  [[nodiscard]] bool mayMove(const Step& step, std::size_t from, std::size_t to) const {
-    for (const auto& use : step.uses()) {
-      const IndexLists::List& users = users_[Recording::indexOf(*use.tensor)];
-      const auto overwrites = [&](const auto& other) {
-        return other.writes && other.tensor->sharesStorage(*use.tensor);
-      };
-      for (auto user = std::ranges::upper_bound(users, from); user != users.end() && *user < to; ++user) {
-        if (steps_[*user].call && std::ranges::any_of(steps_[*user].uses(), overwrites)) return false;
-      }
-    }
-    return true;
-  }
-
   Recording& recording_;
   std::vector<Step>& steps_;
-  IndexLists users_;
+  StepEditor editor_;
 };
 
 }  // namespace

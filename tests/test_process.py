@@ -10,7 +10,6 @@ import textwrap
 import numpy as np
 import onnx
 import pytest
-import tenon
 from conftest import BUILD, succeed
 from onnx.helper import make_node as node
 from onnx_graphs import make_model

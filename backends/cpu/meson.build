@@ -8,7 +8,9 @@ if highway_dep.found()
   cpu_sources += [
     'copy_cast/copy_cast.cpp',
     'copy_cast/strided_copy.cpp',
+    'fusion/attention.cpp',
     'fusion/fused.cpp',
+    'fusion/pointwise_depthwise.cpp',
     'kernels/conv.cpp',
     'kernels/conv_operands.cpp',
     'kernels/conv_transpose.cpp',

@@ -15,6 +15,7 @@ struct Pass {
 constexpr Pass kDeadNodes{"dead-nodes", Optimization::Basic, dropDeadNodes};
 constexpr Pass kPackWeights{"pack-weights", Optimization::Basic};
 constexpr Pass kEpilogues{"epilogues", Optimization::Full};
+constexpr Pass kLayers{"layers", Optimization::Full};
 constexpr Pass kElementwise{"elementwise", Optimization::Full};
 
 constexpr std::array kPasses{
@@ -27,6 +28,7 @@ constexpr std::array kPasses{
     Pass{"norms", Optimization::Full, fuseNorms},
     kPackWeights,
     kEpilogues,
+    kLayers,
     kElementwise,
 };
 
@@ -47,7 +49,7 @@ LaterPasses optimize(Program& program, const ModelOptions& options) {
   }
   if (isOn(kDeadNodes)) dropDeadNodes(program);  // A pattern leaves the nodes that it has replaced.
   if (options.precision == Precision::Float16) narrowFloats(program);
-  return {isOn(kPackWeights), {isOn(kEpilogues), isOn(kElementwise)}};
+  return {isOn(kPackWeights), {isOn(kEpilogues), isOn(kElementwise), isOn(kLayers)}};
 }
 
 }  // namespace tenon::onnx

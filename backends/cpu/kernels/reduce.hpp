@@ -12,6 +12,9 @@
 
 namespace tenon::cpu {
 
+template <class T>
+inline constexpr std::array<T, kTileSize> kZeroTile{};
+
 /// A state that many others are combined into. Floats are folded in short runs, and the runs in double.
 template <class Op, class T>
 using Total = std::conditional_t<std::is_same_v<kernels::StateOf<Op, T>, float>, double, kernels::StateOf<Op, T>>;
@@ -183,8 +186,7 @@ class Fold {
 
   /// Those of a tile of results.
   [[nodiscard]] const T* centers(std::int64_t first) const {
-    static constexpr std::array<T, kTileSize> kZeros{};
-    return centers_ != nullptr ? centers_ + first : kZeros.data();
+    return centers_ != nullptr ? centers_ + first : kZeroTile<T>.data();
   }
 
   template <class Other>

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstring>
+#include <cmath>
 
 #include <tenon/backend/run_scope.hpp>
 
@@ -82,7 +82,11 @@ constexpr std::uint32_t firstBits(std::int64_t count) { return count >= 32 ? ~0U
     for (std::int64_t row = 0; row < height; ++row) {
       const float* const from = runs.starts[run * height + row];
       std::uint16_t* const line = to + row / kSide * rowPitch + row % kSide * kSide;
-      for (std::int64_t done = 0, count = 0; done < length; done += count) {
+      std::int64_t done = 0;
+      for (; first % kSide == 0 && done + kSide <= length; done += kSide)
+        _mm512_store_si512(line + (first + done) * kSide,
+                           rounded(_mm512_loadu_ps(from + done), _mm512_loadu_ps(from + done + 16)));
+      for (std::int64_t count = 0; done < length; done += count) {
         const auto k = static_cast<std::uint64_t>(first + done);
         count = std::min<std::int64_t>(kSide - k % kSide, length - done);
         const std::uint32_t mask = firstBits(count);
@@ -148,12 +152,12 @@ struct Upcoming {
     _tile_zero(3);
   }
   for (; steps > 0; --steps, a += kStepSize, b += kStepSize) {
-    _tile_stream_loadd(4, a, 64);  // The right operand is the one to keep in the first-level cache.
+    _tile_loadd(4, a, 64);
     _tile_loadd(6, b, 64);
     _tile_dpbf16ps(0, 4, 6);
     _tile_loadd(7, b + kStepSize / 2, 64);
     _tile_dpbf16ps(1, 4, 7);
-    _tile_stream_loadd(5, a + kStepSize / 2, 64);
+    _tile_loadd(5, a + kStepSize / 2, 64);
     _tile_dpbf16ps(2, 5, 6);
     _tile_dpbf16ps(3, 5, 7);
     for (std::int64_t i = 0; i < upcoming.linesAStep && upcoming.lines > 0; ++i, --upcoming.lines, upcoming.at += 64)
@@ -166,9 +170,49 @@ struct Upcoming {
   asm volatile("" ::: "memory");
 }
 
+[[TENON_AMX]] __m512 loadWidened(const float* from, __mmask16 mask) { return _mm512_maskz_loadu_ps(mask, from); }
+[[TENON_AMX]] __m512 loadWidened(const std::uint16_t* from, __mmask16 mask) {
+  return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(mask, from)), 16));
+}
+
+/// The rows of a result, with the terms of its epilogue, each of which may be null. `T` is float, or bfloat16's bits.
+template <class T>
+struct ResultRows {
+  T* out;
+  const T* bias;
+  const T* residual;
+  std::int64_t stride;
+  Clamp clamp;
+
+  [[TENON_AMX]] void write(const float* sums, Tile tile) const {
+    const __m512 low = _mm512_set1_ps(clamp == Clamp::None ? -INFINITY : 0);
+    const __m512 high = _mm512_set1_ps(clamp == Clamp::Relu6 ? 6 : INFINITY);
+    for (std::int64_t row = 0; row < tile.rows; ++row) {
+      for (std::int64_t left = 0; left < tile.columns; left += 16) {
+        const auto mask = static_cast<__mmask16>(firstBits(tile.columns - left));
+        const std::int64_t at = row * stride + left;
+        __m512 sum = _mm512_load_ps(sums + row * kAmxSumStride + left);
+        if (bias != nullptr) sum += loadWidened(bias + left, mask);
+        if (residual != nullptr) sum += loadWidened(residual + at, mask);
+        sum = _mm512_min_ps(high, _mm512_max_ps(low, sum));  // With a NaN, these give their second operand.
+        if constexpr (std::is_same_v<T, float>) {
+          _mm512_mask_storeu_ps(out + at, mask, sum);
+        } else {
+          _mm256_mask_storeu_epi16(out + at, mask, reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(sum)));
+        }
+      }
+    }
+  }
+};
+
 class AmxGemm {
  public:
-  explicit AmxGemm(const Gemm& gemm) : gemm_(gemm), operands_(gemm) {}
+  explicit AmxGemm(const Gemm& gemm)
+      : gemm_(gemm),
+        operands_(gemm),
+        activation_(gemm.epilogue.activation),
+        isFloat32_(gemm.out.dtype() == DType::Float32),
+        writesRows_(gemm.out.strides()[3] == 1 && (isFloat32_ || activation_.rest == nullptr)) {}
 
   void run() const {
     forEachBlock(gemm_, {kSide, kAmxPanel, kAmxRows, kAmxColumns, 1 << 21},
@@ -191,16 +235,40 @@ class AmxGemm {
         const std::int64_t columns = std::min(kAmxPanel, block.right - left);
         readPanel(buffers, operands_.b(block.item, k, left), {depth, columns});
         Upcoming upcoming = nextPanel(block, k, left, depth);
-        for (std::int64_t j = 0; j * kSide < columns; ++j) {
-          for (std::int64_t i = 0; i < down; ++i) {
-            multiplySteps(&buffers.sums[i * kSide * kAmxSumStride + left - block.left + j * kSide], k > gemm_.first,
-                          &buffers.a[i * pitch], &buffers.b[j * pitch], steps, upcoming);
-          }
+        // If the depth is one stretch, each panel's sums are written out at once, and the next has the same place.
+        const bool isWhole = writesRows_ && depth == whole;
+        float* const sums = &buffers.sums[isWhole ? 0 : left - block.left];
+        for (std::int64_t i = 0; i < down; ++i) {
+          float* const rows = sums + (isWhole ? 0 : i * kSide * kAmxSumStride);
+          for (std::int64_t j = 0; j * kSide < columns; ++j)
+            multiplySteps(rows + j * kSide, k > gemm_.first, &buffers.a[i * pitch], &buffers.b[j * pitch], steps,
+                          upcoming);
+          if (!writesRows_ || k + depth < gemm_.end) continue;
+          const GemmBlock part{block.item, block.top + i * kSide, std::min(kSide, block.height - i * kSide), left,
+                               left + columns};
+          isFloat32_ ? writeRows<float>(rows, part) : writeRows<std::uint16_t>(rows, part);
         }
       }
     }
-    operands_.writer.write(buffers.sums.data(), kAmxSumStride, {block.height, block.right - block.left},
-                           operands_.outOffset(block), operands_.feature(block));
+    const Tile size{block.height, block.right - block.left};
+    const std::int64_t offset = operands_.outOffset(block);
+    if (!writesRows_) {
+      operands_.writer.write(buffers.sums.data(), kAmxSumStride, size, offset, operands_.feature(block));
+    } else if (isFloat32_) {
+      activation_.applyRest(backend::data<float>(gemm_.out) + offset, gemm_.out.strides()[2], size);
+    }
+  }
+
+  template <class T>
+  void writeRows(const float* sums, const GemmBlock& part) const {
+    const auto at = [](const Tensor& x, std::int64_t offset) {
+      return reinterpret_cast<T*>(backend::data(x)) + offset;
+    };
+    const auto& [bias, activation, residual] = gemm_.epilogue;
+    const std::int64_t offset = operands_.outOffset(part);
+    ResultRows<T>{at(gemm_.out, offset), bias ? at(*bias, operands_.feature(part)) : nullptr,
+                  residual ? at(*residual, offset) : nullptr, gemm_.out.strides()[2], activation_.clamp}
+        .write(sums, {part.height, part.right - part.left});
   }
 
   /// Rows past the block's end may hold anything, but the depth is padded with zeros.
@@ -244,6 +312,9 @@ class AmxGemm {
 
   const Gemm& gemm_;
   GemmOperands operands_;
+  SplitActivation activation_;
+  bool isFloat32_;
+  bool writesRows_;  // Whether the sums go straight to the result.
 };
 
 }  // namespace

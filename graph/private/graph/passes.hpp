@@ -17,6 +17,9 @@ void dropDeadSteps(Recording& recording);
 /// kernel takes that.
 void foldEpilogues(Recording& recording);
 
+/// Makes one step of attention, and of a pointwise and a depthwise convolution, where the backend has a kernel.
+void fuseLayers(Recording& recording);
+
 /// Makes one step of each run of element-wise ops and casts, where the backend can.
 void fuseElementwise(Recording& recording);
 

@@ -30,6 +30,7 @@ class TENON_API ArenaPool {
 struct PlanOptions {
   bool foldsEpilogues = true;
   bool fusesElementwise = true;
+  bool fusesLayers = true;
 };
 
 /// The kernels that a function comes to for one set of shapes and strides, and the places of its temporaries in an
