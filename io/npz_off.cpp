@@ -3,7 +3,7 @@
 
 namespace tenon::io {
 
-constexpr Missing kMissing{"npz", "libzip"};
+constexpr Missing kMissing{"npz", "miniz and zlib"};
 
 Contents readNpz(const InputFile& /*file*/) { kMissing.refuse(); }
 void writeNpz(const std::filesystem::path& /*path*/, const Tensors& /*tensors*/, const SaveOptions& /*options*/) {

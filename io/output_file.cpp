@@ -31,6 +31,8 @@ OutputFile::~OutputFile() {
   fs::remove(draft_, ignored);
 }
 
+void OutputFile::seek(std::int64_t offset) { check(fseeko(file_.get(), offset, SEEK_SET) == 0); }
+
 void OutputFile::write(std::string_view bytes) {
   check(std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
 }
@@ -49,9 +51,8 @@ void OutputFile::write(const Tensor& tensor, const Progress& progress) {
 }
 
 void OutputFile::commit() {
-  check(std::fclose(file_.release()) == 0);
-  file_.reset(std::fopen(draft_.c_str(), "abe"));  // A library may have put another file in its place.
-  check(file_ != nullptr && fsync(fileno(file_.get())) == 0 && std::rename(draft_.c_str(), target_.c_str()) == 0);
+  check(std::fflush(file_.get()) == 0 && fsync(fileno(file_.get())) == 0);
+  check(std::fclose(file_.release()) == 0 && std::rename(draft_.c_str(), target_.c_str()) == 0);
 }
 
 void OutputFile::check(bool succeeded) const {

@@ -1,4 +1,6 @@
+import contextlib
 import io
+import itertools
 import json
 import pickle
 import resource
@@ -7,6 +9,8 @@ import struct
 import subprocess
 import sys
 import zipfile
+import zlib
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -77,6 +81,39 @@ def test_npz_both_ways(dtype, compress, tmp_path):
     tenon.save(path := tmp_path / "un été.Npz", loaded, compress=compress)
     expect_same(np.load(path), samples(dtype))
     assert {member.compress_type for member in zipfile.ZipFile(path).infolist()} == {8 if compress else 0}
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_npz_takes_any_name(compress: bool, tmp_path: Path) -> None:
+    names = ["/encoder/Add_output_0", "//", "", "../up", "c:\\x", "long" * 1000, "\N{GRINNING FACE}"]
+    arrays = {name: np.int32([i]) for i, name in enumerate(names)}
+    tenon.save(path := tmp_path / "x.npz", arrays, compress=compress)
+    expect_same(np.load(path), arrays)
+    expect_same(tenon.load(path), arrays)
+
+
+def test_npz_names_in_code_page_437() -> None:
+    content = zipped({"n" * 128 + ".npy": NPY}).replace(b"n" * 128, bytes(range(128, 256)))
+    assert tenon.TensorFile(content).names == np.load(io.BytesIO(content)).files
+
+
+def test_npz_with_more_members_than_plain_zip_holds(tmp_path: Path) -> None:
+    one = tenon.asarray(7)
+    tenon.save(path := tmp_path / "x.npz", {str(i): one for i in range(66_000)})
+    theirs, ours = np.load(path), tenon.TensorFile(path)
+    assert (len(theirs.files), theirs["9999"]) == (len(ours.names), ours.load("9999").item()) == (66_000, 7)
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_no_damaged_byte_of_an_npz_file_gives_wrong_values(method: int) -> None:
+    x = np.arange(40, dtype="i2")
+    content = zipped({"x.npy": saved_by(np.save, x)}, method)
+    for position, flip in itertools.product(range(len(content)), (1, 0x80, 0xFF)):
+        damaged = bytearray(content)
+        damaged[position] ^= flip
+        with contextlib.suppress(OSError):
+            for values in tenon.TensorFile(bytes(damaged)).load_all().values():
+                assert_array_equal(np.asarray(values), x, strict=True)
 
 
 @pytest.mark.parametrize("dtype", list(tenon.DType))
@@ -219,6 +256,7 @@ SIZE = struct.pack("<I", len(NPY))
         ("x.npy in .* truncated", zipped({"x.npy": HUGE})),
         ("zip archive is truncated", NPZ[:-30]),
         ("x.npy is damaged: CRC error", NPZ[:4000] + b"?" + NPZ[4001:]),
+        ("x.npy is damaged: CRC error", DEFLATED.replace(struct.pack("<I", zlib.crc32(NPY)), b"????")),
         ("claims 4000000000 bytes", DEFLATED.replace(SIZE, struct.pack("<I", 4_000_000_000))),
         ("neither stored nor deflated", zipped({"x.npy": NPY}, zipfile.ZIP_BZIP2)),
         ("pickled", saved_by(np.save, np.array([{}]))),

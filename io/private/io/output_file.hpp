@@ -19,8 +19,8 @@ class OutputFile {
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
-  /// The name that it has until then, for a library that does the writing.
-  [[nodiscard]] const std::filesystem::path& draft() const noexcept { return draft_; }
+  /// Where the next write goes.
+  void seek(std::int64_t offset);
 
   void write(std::string_view bytes);
   /// In row-major order.
