@@ -19,8 +19,10 @@ add_project_arguments('-fno-math-errno', '-fno-trapping-math', '-fno-semantic-in
 # Each folder is a static library that sees only the headers of the folders that it names. They are linked in whole,
 # because a linker drops the static registrars of an archive.
 part = {'pic': true, 'gnu_symbol_visibility': 'inlineshidden'}
+# With a section for each function, a static program drops those that it does not call.
+sections = ['-ffunction-sections', '-fdata-sections']
 # Where speed is not the point, a lower level halves the time to build.
-plain_part = part + {'override_options': get_option('optimization') == '3' ? ['optimization=2'] : []}
+plain_part = part + {'cpp_args': sections, 'override_options': get_option('optimization') == '3' ? ['optimization=2'] : []}
 # A small op is many short calls between the files of core/ and ops/, so those are optimised as one.
 inlined = get_option('lto') and cpp.get_id() == 'gcc' and get_option('optimization') == '3' ? ['-flto=auto'] : []
 library_parts = []
@@ -37,7 +39,7 @@ subdir('bindings/c')
 
 libtenon = shared_library(
   'tenon',
-  link_whole: library_parts,
+  link_whole: [library_parts, linkage['shared']],
   dependencies: [openmp_dep, threads_dep],
   link_args: ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'tools/exports.map', inlined],
   link_depends: 'tools/exports.map',
@@ -54,6 +56,7 @@ tenon_dep = declare_dependency(
 meson.override_dependency('tenon', tenon_dep)
 
 subdir('onnx')
+subdir('static')
 subdir('tools')
 subdir('backends/cuda')
 # As in an installation, the modules and the conformance suite are in folders beside libtenon.
@@ -78,7 +81,7 @@ summary(
     'Vector kernels (Highway)': highway_dep.found(),
     'Matmul and convolution (oneDNN)': has_onednn,
     'Safetensors (nlohmann_json)': json_dep.found(),
-    'npz (libzip)': zip_dep.found(),
+    'npz (miniz, zlib)': has_npz,
     'DLPack': has_dlpack,
     'ONNX': has_onnx,
     'CUDA module': has_cuda,

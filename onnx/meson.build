@@ -5,13 +5,7 @@ if not has_onnx
 endif
 install_headers('include/tenon/onnx.hpp', c_onnx_header, subdir: 'tenon')
 
-libtenon_onnx = shared_library(
-  'tenon-onnx',
-  c_onnx_source,
-  'constant.cpp',
-  'evaluate.cpp',
-  'execution.cpp',
-  'model.cpp',
+operator_sources = files(
   'operators/activation.cpp',
   'operators/attend.cpp',
   'operators/attention.cpp',
@@ -50,6 +44,29 @@ libtenon_onnx = shared_library(
   'operators/signal.cpp',
   'operators/table.cpp',
   'operators/windows.cpp',
+)
+if get_option('onnx_operators').length() > 0
+  copies = ['chosen_plain_operators.inc', 'chosen_left_out_operators.inc']
+  foreach source : operator_sources
+    copies += 'chosen_' + fs.name(source)
+  endforeach
+  operator_sources = custom_target(
+    'chosen-operators',
+    input: operator_sources,
+    output: copies,
+    command: [opgen_python, files('../tools/choose_operators.py'), '@OUTDIR@', ','.join(get_option('onnx_operators')), '@INPUT@'],
+    depend_files: '../ops/ops.toml',
+  )
+endif
+
+libtenon_onnx = shared_library(
+  'tenon-onnx',
+  c_onnx_source,
+  'constant.cpp',
+  'evaluate.cpp',
+  'execution.cpp',
+  'model.cpp',
+  operator_sources,
   'optimize/drop_dead_nodes.cpp',
   'optimize/fold_batch_norms.cpp',
   'optimize/fold_constants.cpp',
@@ -80,9 +97,10 @@ libtenon_onnx = shared_library(
   'warm_up.cpp',
   include_directories: ['include', 'private'],
   dependencies: [tenon_dep, fmt_dep],
+  cpp_args: sections,
   gnu_symbol_visibility: 'hidden',
   override_options: plain_part['override_options'] + ['unity_size=12'],
-  link_args: '-Wl,--version-script=' + meson.project_source_root() / 'tools/exports.map',
+  link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + meson.project_source_root() / 'tools/exports.map'],
   soversion: 0,
   install: true,
   install_rpath: '$ORIGIN',

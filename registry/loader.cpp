@@ -15,6 +15,8 @@
 #include <tenon/backend/mutex.hpp>
 #include <tenon/registry/module.hpp>
 
+#include "registry/linkage.hpp"
+
 namespace tenon::registry {
 namespace {
 
@@ -42,12 +44,14 @@ std::string anchored(const fs::path& path) {
 
 // Found while libtenon loads, because the path that it was loaded by may be relative.
 const std::string& folderBesideLibrary = *new std::string([] {
+  if (isStaticLibrary()) return std::string();
   Dl_info library{};
   dladdr(reinterpret_cast<void*>(&state), &library);
   return anchored(fs::path(library.dli_fname).parent_path() / "tenon-backends");
 }());
 
 std::vector<std::string> searchFolders() {
+  if (isStaticLibrary()) return {};
   std::vector<std::string> folders = state().addedFolders;
   if (const char* variable = secure_getenv("TENON_BACKEND_PATH")) {
     std::istringstream list(variable);
@@ -115,6 +119,11 @@ std::variant<BackendId, Failure> resolve(std::string_view name) {
   const std::scoped_lock lock(state().mutex);
   if (const auto id = backendId(name)) return *id;
   if (auto failure = commit(std::span<const Entry>())) return *failure;  // The built-in backends were refused.
+  if (isStaticLibrary()) {
+    return Failure{
+        fmt::format("unknown backend '{}': a static Tenon loads no modules; link the shared one, or use one of {}",
+                    name, fmt::join(knownBackends(), ", "))};
+  }
 
   const std::string fileName = fmt::format("{}{}{}", kPrefix, name, kSuffix);
   const std::vector<std::string> folders = searchFolders();

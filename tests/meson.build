@@ -1,6 +1,6 @@
 subdir('fuzz')
 
-tests_option = get_option('tests').require(has_examples and has_cli)
+tests_option = get_option('tests').disable_auto_if(not (has_examples and has_cli))
 rapidcheck_dep = cpp.find_library('rapidcheck', has_headers: 'rapidcheck.h', required: tests_option)
 if not rapidcheck_dep.found()
   subdir_done()
@@ -62,6 +62,13 @@ conformance += executable(
   install_rpath: '$ORIGIN/..',
   kwargs: quick + installed,
 )
+alias_target('conformance-suite', conformance)
+if has_onnx
+  executable('run-model', 'programs/run_model.cpp', dependencies: onnx_dep, build_by_default: false, kwargs: quick)
+endif
+if not (has_examples and has_cli)
+  subdir_done()
+endif
 alias_target('command', cli, conformance, links)
 
 suites = [cli, conformance, links]

@@ -38,6 +38,7 @@ def test_it_is_a_meson_subproject(tmp_path):
     (tmp_path / "meson.build").write_text(
         "project('user', 'cpp', default_options: 'cpp_std=c++20')\n"
         "executable('program', 'main.cpp', dependencies: dependency('tenon'))\n"
+        "executable('static-program', 'main.cpp', dependencies: dependency('tenon-static'))\n"
     )
     (tmp_path / "subprojects").mkdir()
     (tmp_path / "subprojects" / "tenon.wrap").write_text(
@@ -45,7 +46,8 @@ def test_it_is_a_meson_subproject(tmp_path):
     )
     meson("setup", tmp_path / "build", tmp_path, "--force-fallback-for=tenon", **SYSTEM)
     meson("compile", "-C", tmp_path / "build")
-    assert bare(tmp_path / "build" / "program", "cpu") == FIRST_OUTPUT
+    for program in ("program", "static-program"):
+        assert bare(tmp_path / "build" / program, "cpu") == FIRST_OUTPUT
 
 
 # Another C++ library comes first: NumPy loads one for itself, and PyTorch loads one for the whole process.
@@ -93,6 +95,14 @@ def test_the_wheel_runs_on_its_own_libraries(tmp_path):
 def test_onnx_models_match_their_peers():
     files = (ROOT / f"tests/onnx_{name}.py" for name in ("peers", "modules", "newest"))
     succeed(ROOT / ".cache/peers/bin/pytest", *files, PYTHONPATH=ROOT / "benchmarks")
+
+
+def test_the_static_libraries() -> None:
+    succeed(TOOLS / "pytest", ROOT / "tests/static_check.py")
+
+
+def test_aarch64() -> None:
+    succeed(ROOT / "dev", "cross")
 
 
 def test_many_random_graphs():

@@ -51,6 +51,17 @@ def test_the_library_is_small_and_exports_only_its_api(prefix):
     assert re.findall(foreign, names, re.MULTILINE) == []
 
 
+def test_the_cpu_installation_is_under_15_mb(prefix: Path) -> None:
+    """With ONNX, the command and the headers; without the modules, the conformance suite and the C++ library."""
+    runtime = prefix / "lib" / "tenon-runtime"
+    loaded = {Path(path).name for path in re.findall(r"=> (\S+)", bare("ldd", prefix / "bin" / "tenon"))}
+    libraries = [file for file in runtime.iterdir() if file.name in loaded - {"libstdc++.so.6", "libgcc_s.so.1"}]
+    assert {file.name.split(".")[0] for file in libraries} == {"libfmt", "libhwy", "libminiz", "libz"}
+    apart = {runtime, prefix / "lib" / "tenon-backends", prefix / "lib" / "tenon-conformance"}
+    own = [file for file in prefix.rglob("*") if file.is_file() and not file.is_symlink() and file.parent not in apart]
+    assert sum(file.stat().st_size for file in own + libraries) < 15e6
+
+
 def test_a_program_that_uses_cpu_loads_no_nvidia_library(prefix, tmp_path):
     program = with_pkg_config(prefix, FIRST_PROGRAM, tmp_path)
     bare(program, "cpu", LD_DEBUG="files", LD_DEBUG_OUTPUT=tmp_path / "log")

@@ -28,6 +28,30 @@ if has_onnx
     requires: 'tenon',
   )
 endif
+if get_option('static')
+  static_needs_found = []
+  foreach need : static_needs
+    static_needs_found += need.found() ? need : []
+  endforeach
+  pkgconfig.generate(
+    name: 'Tenon, static',
+    filebase: 'tenon-static',
+    description: 'A C++20 tensor runtime, as a static library',
+    libraries: ['${search}', '-ltenon-static', '-Wl,--gc-sections', static_needs_found],
+    extra_cflags: ['-std=c++20', '${headers}'],
+    unescaped_variables: {'search': '-L${libdir}', 'headers': '-I${includedir}'},
+    unescaped_uninstalled_variables: {'search': '-L${prefix}/static', 'headers': ' '.join(source_flags)},
+  )
+  if has_onnx
+    pkgconfig.generate(
+      name: 'Tenon ONNX, static',
+      filebase: 'tenon-onnx-static',
+      description: 'Runs ONNX models on Tenon, as a static library',
+      libraries: ['-L${libdir}', '-ltenon-onnx-static'],
+      requires: 'tenon-static',
+    )
+  endif
+endif
 
 foreach name : ['tenon-config', 'tenon-config-version']
   configure_file(

@@ -43,6 +43,10 @@ if highway_dep.found()
   cpu_deps += highway_dep
   # Vector code is compiled for AVX-512, AVX2 and the baseline.
   cpu_args += '-DHWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|(HWY_AVX3-1))'
+  if host_machine.cpu_family() == 'aarch64'
+    # Every such CPU has NEON. The kernels keep vectors in arrays, which SVE's cannot be.
+    cpu_args = ['-DHWY_DISABLED_TARGETS=HWY_ALL_SVE', '-DHWY_COMPILE_ONLY_STATIC']
+  endif
 else
   cpu_sources += 'untuned.cpp'
 endif

@@ -50,6 +50,10 @@ const Operators& operators() {
 std::string_view whyUnsupported(std::string_view op) {
   const std::set<std::string_view> forText{"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit",
                                            "TfIdfVectorizer"};
+  const std::set<std::string_view> leftOut{
+#include "left_out_operators.inc"
+  };
+  if (leftOut.contains(op)) return "this build of Tenon left the operator out; add it to Meson's option onnx_operators";
   if (op.starts_with("com.microsoft.nchwc.")) {
     return "ONNX Runtime saved this file for one kind of CPU. For a portable one, use the original, or save it again "
            "with "

@@ -22,6 +22,7 @@ def sources(families: list[table.Family]) -> dict[str, str]:
         "bindings/c/ops.inc": c.definitions(families),
         "bindings/python/ops.inc": python.bindings(families),
         "onnx/plain_operators.inc": onnx.operators(families),
+        "onnx/left_out_operators.inc": "",  # None are, unless tools/choose_operators.py runs.
         "tests/elementwise_ops.inc": conformance.elementwise_ops(families),
         "tests/reductions.inc": conformance.reductions(families),
     }

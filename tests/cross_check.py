@@ -1,0 +1,24 @@
+"""The tests of `./dev cross`, which builds for AArch64 and says where qemu is."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import minilm
+import pytest
+from conftest import BUILD, succeed
+
+QEMU = os.environ["QEMU_EXECVE"]
+
+
+def test_conformance() -> None:
+    succeed(QEMU, BUILD / "tests/conformance", "--device", "cpu", "~[large]")
+
+
+@pytest.mark.parametrize("limit", ["", "neon", "avx2", "sse2"])
+def test_cpu_uses_neon_whatever_the_limit(limit: str) -> None:
+    assert "Testing cpu (NEON, " in succeed(QEMU, BUILD / "tests/conformance", "--list-tags", TENON_CPU_ISA=limit)
+
+
+def test_minilm_agrees_with_onnx_runtime(tmp_path: Path) -> None:
+    minilm.require_agreement(partial(succeed, QEMU, BUILD / "tests/run-model"), tmp_path)
