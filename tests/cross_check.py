@@ -8,7 +8,7 @@ import minilm
 import pytest
 from conftest import BUILD, succeed
 
-QEMU = os.environ["QEMU_EXECVE"]
+QEMU = os.environ["MESON_EXE_WRAPPER"]
 
 
 def test_conformance() -> None:

@@ -306,7 +306,13 @@ TEST_CASE("layers replay as they run", "[compile][conv]") {
 }
 
 std::int64_t heldBytes() { return memoryStats(device()).inUse + memoryStats(device()).cached; }
-std::int64_t heapBytes() { return static_cast<std::int64_t>(mallinfo().uordblks); }  // NOLINT(concurrency-mt-unsafe)
+std::int64_t heapBytes() {
+#if __GLIBC_PREREQ(2, 33)
+  return static_cast<std::int64_t>(mallinfo2().uordblks);
+#else
+  return static_cast<std::int64_t>(mallinfo().uordblks);  // NOLINT(concurrency-mt-unsafe)
+#endif
+}
 
 TEST_CASE("memory stays flat over 100,000 calls", "[compile][memory][large]") {
   const auto f = compile([](const Tensor& x) { return busily(x + 1); });

@@ -2,7 +2,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
+#include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "support/tensors.hpp"
 
@@ -27,10 +30,14 @@ TEST_CASE("leaves live tensors and queued work behind", "[.leftovers]") {
 TEST_CASE("a program that ends with live tensors and queued work exits cleanly", "[exit]") {
   static_cast<void>(conv(ones({1, 1, 1}, like()), ones({1, 1, 1}, like())));  // The child's ops may be unsupported.
   const std::string name(toString(device()));
-  const std::array arguments{
-      "conformance", "--device", name.c_str(), "--out", "/dev/null", "[leftovers]", static_cast<const char*>(nullptr)};
+  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  std::vector<const char*> arguments{self.c_str(), "--device",    name.c_str(), "--out",
+                                     "/dev/null",  "[leftovers]", nullptr};
+  // A program for another processor needs its emulator again.
+  if (const char* emulator = std::getenv("MESON_EXE_WRAPPER"))  // NOLINT(concurrency-mt-unsafe)
+    arguments.insert(arguments.begin(), emulator);
   pid_t child = 0;
-  REQUIRE(posix_spawn(&child, "/proc/self/exe", nullptr, nullptr, const_cast<char**>(arguments.data()), environ) == 0);
+  REQUIRE(posix_spawn(&child, arguments[0], nullptr, nullptr, const_cast<char**>(arguments.data()), environ) == 0);
   int status = -1;
   waitpid(child, &status, 0);
   CHECK(status == 0);
