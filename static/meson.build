@@ -1,17 +1,16 @@
 # The static libraries, from the objects of the shared ones. Each holds a single object, so a linker that takes any of
 # it takes the registrars too. --gc-sections then drops the functions that nothing calls.
 objcopy = find_program('objcopy', required: get_option('static'))
-if not objcopy.found()
+nm = find_program('nm', required: get_option('static'))
+if not (objcopy.found() and nm.found())
   subdir_done()
 endif
+seal = find_program('seal')
 
 merge = cpp.cmd_array() + ['-r', '-nostdlib', '-Wl,--force-group-allocation', '-o', '@OUTPUT@']
 if inlined.length() > 0
   merge += inlined + sections + ['-flinker-output=nolto-rel']
 endif
-# As with a shared library, what is hidden stays its own, and its static initialisers run before the application's.
-# objcopy cannot make a unique symbol local, but can a weak one.
-weaken = ['--wildcard', '--weaken-symbol=_Z*N5tenon8registry5localEv*']
 inputs = {'tenon': [library_parts, linkage['static']]}
 if has_onnx
   inputs += {'tenon-onnx': libtenon_onnx.extract_all_objects(recursive: false)}
@@ -27,11 +26,7 @@ foreach name, objects : inputs
     input: objects,
     command: [merge, '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive'],
   )
-  sealed = custom_target(
-    output: name + '.o',
-    input: merged,
-    command: [objcopy, weaken, '--localize-hidden', f'--rename-section=.init_array=.init_array.0@priority@', '@INPUT@', '@OUTPUT@'],
-  )
+  sealed = custom_target(output: name + '.o', input: merged, command: [seal, nm, objcopy, priority.to_string(), '@INPUT@', '@OUTPUT@'])
   library = static_library(
     name + '-static',
     sealed,

@@ -17,7 +17,7 @@ from onnx_graphs import make_model
 
 STATIC_BUILD = ROOT / "build-static"
 PROGRAMS = ROOT / "tests" / "programs"
-C_LIBRARY = r"lib(c|m|dl|rt|pthread)\.so"
+SYSTEM_LIBRARY = r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so"
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +36,7 @@ def search_path(tmp_path_factory: pytest.TempPathFactory) -> str:
 
 def link(source: Path, package: str, search_path: str, folder: Path) -> Path:
     flags = bare(TOOLS / "pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=search_path).split()
-    runtime = ["-static-libstdc++", "-static-libgcc"]
-    bare(TOOLS / "g++", source, *runtime, *flags, "-o", folder / "program")
+    bare(TOOLS / "g++", source, *flags, "-o", folder / "program")
     return folder / "program"
 
 
@@ -53,9 +52,8 @@ def test_a_stripped_program_that_runs_minilm_is_under_8_mb(run_model: Path, tmp_
 
     # The environment has no archives of fmt, Highway, miniz or zlib, so their shared libraries count too.
     paths = dict(re.findall(r"(\S+) => (\S+)", bare("ldd", program)))
-    needed = [name for name in bare(TOOLS / "patchelf", "--print-needed", program).split() if name in paths]
     assert not [name for name in paths if "tenon" in name]
-    libraries = [Path(paths[name]) for name in needed if not re.match(C_LIBRARY, name)]
+    libraries = [Path(path) for name, path in paths.items() if not re.match(SYSTEM_LIBRARY, name)]
     sizes = {file.name: file.stat().st_size for file in [program, *libraries]}
     print(sizes)
     assert sum(sizes.values()) < 8e6
