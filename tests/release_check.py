@@ -83,7 +83,7 @@ def installed(requirement, folder):
 def test_the_wheel_runs_on_its_own_libraries(tmp_path):
     wheel = succeed(ROOT / "dev", "wheel").splitlines()[-1]
     assert "-cp312-abi3-manylinux" in wheel
-    assert "site-packages/tenon/lib/tenon-runtime/libtenon-dnnl" in installed(wheel, tmp_path)
+    assert "site-packages/tenon/lib/tenon-runtime/libtenon-miniz" in installed(wheel, tmp_path)
     package = next(tmp_path.glob("venv/lib/*/site-packages/tenon"))
     assert (package / "_core.pyi").exists()
     binaries = list(package.rglob("*.so*"))

@@ -25,7 +25,7 @@ def test_every_documented_operator_can_be_left_out(tmp_path: Path) -> None:
     [table] = re.findall(r"\| Family \| Operators \|\n.*\n((?:\|.*\n)+)", (ROOT / "docs" / "onnx.md").read_text())
     documented = {name for names in re.findall(r"\| .* \| (.*) \|", table) for name in names.split()}
     left_out = {name.removeprefix("com.microsoft.") for name in left_out_beside("Add", tmp_path)}
-    assert documented - left_out == {"Add", "Constant", "Identity"}  # Gelu stays too, but com.microsoft's does not.
+    assert documented - left_out == {"Add", "Constant", "Identity", "Swish"}  # Of two Gelus, one stays.
 
 
 def test_what_the_passes_make_is_kept(tmp_path: Path) -> None:

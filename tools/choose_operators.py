@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 # What loading makes of other operators. Constant is the reader's own, and in no table.
-ALWAYS_KEPT = {"Constant", "Gelu", "Identity"}
+ALWAYS_KEPT = {"Constant", "Gelu", "Identity", "Swish"}
 INNER_PREFIX = "tenon."
 COPY_PREFIX = "chosen_"
 

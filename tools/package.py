@@ -14,7 +14,7 @@ from fetch_weights import fetch
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-ENVIRONMENT = ROOT / ".env"
+ENVIRONMENT = (ROOT / ".env").resolve()
 VENDORED = "tenon-runtime"  # A folder of its own, so that its libraries shadow no other program's.
 EXTENSION = Path("bindings/python/tenon/_core.abi3.so")
 PLATFORM = "manylinux_2_28_x86_64"  # The sysroot of environment.yml.
