@@ -173,7 +173,8 @@ HWY_INLINE Floats vectorised(kernels::GeluTanh /*op*/, Floats x) {
 HWY_INLINE Floats vectorised(kernels::Silu /*op*/, Floats x) { return gated(x, vectorised(kernels::Sigmoid{}, x)); }
 
 HWY_INLINE Floats vectorised(kernels::HardSwish /*op*/, Floats x) {
-  return gated(x, hn::Clamp((x + splat(3)) * splat(1.0 / 6), splat(0), splat(1)));
+  const Floats y = gated(x, hn::Clamp((x + splat(3)) * splat(1.0 / 6), splat(0), splat(1)));
+  return HWY_ARCH_X86 ? y : keepingNan(x, y);  // Only x86's Clamp passes NaN on.
 }
 
 HWY_INLINE Floats vectorised(kernels::Softplus /*op*/, Floats x) {
