@@ -3,11 +3,11 @@
 
 namespace tenon::io {
 
-constexpr Missing kMissing{"npz", "miniz and zlib"};
+constexpr Missing kMissingNpz{"npz", "miniz and zlib"};
 
-Contents readNpz(const InputFile& /*file*/) { kMissing.refuse(); }
+Contents readNpz(const InputFile& /*file*/) { kMissingNpz.refuse(); }
 void writeNpz(const std::filesystem::path& /*path*/, const Tensors& /*tensors*/, const SaveOptions& /*options*/) {
-  kMissing.refuse();
+  kMissingNpz.refuse();
 }
 
 }  // namespace tenon::io

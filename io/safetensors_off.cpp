@@ -3,16 +3,18 @@
 
 namespace tenon::io {
 
-constexpr Missing kMissing{"safetensors", "nlohmann_json"};
+constexpr Missing kMissingSafetensors{"safetensors", "nlohmann_json"};
 
-Contents readSafetensors(const InputFile& /*file*/) { kMissing.refuse(); }
-Contents readShards(const InputFile& /*index*/, const std::filesystem::path& /*folder*/) { kMissing.refuse(); }
+Contents readSafetensors(const InputFile& /*file*/) { kMissingSafetensors.refuse(); }
+Contents readShards(const InputFile& /*index*/, const std::filesystem::path& /*folder*/) {
+  kMissingSafetensors.refuse();
+}
 void writeSafetensors(const std::filesystem::path& /*path*/, const Tensors& /*tensors*/,
                       const SaveOptions& /*options*/) {
-  kMissing.refuse();
+  kMissingSafetensors.refuse();
 }
 void writeShards(const std::filesystem::path& /*index*/, const Tensors& /*tensors*/, const SaveOptions& /*options*/) {
-  kMissing.refuse();
+  kMissingSafetensors.refuse();
 }
 
 }  // namespace tenon::io
