@@ -18,7 +18,8 @@ dependencies:
   - fmt
   - libhwy>=1.2
   - nlohmann_json
-  - libzip>=1.10
+  - miniz>=3
+  - zlib
   - dlpack>=1.1
   # Python package
   - nanobind=2.12 # The committed stub is as this version writes it.
