@@ -76,7 +76,8 @@ def test_idle_threads_sleep_and_callers_share_them():
     script = """
         import os, threading, time, numpy, tenon
         def workers():
-            return sum(open(f"/proc/self/task/{t}/comm").read().strip() == "tenon" for t in os.listdir("/proc/self/task"))
+            names = (open(f"/proc/self/task/{t}/comm").read() for t in os.listdir("/proc/self/task"))
+            return sum(name.strip() == "tenon" for name in names)
         tenon.set_thread_count(3)
         x, right = tenon.ones((512, 512)), []
         callers = [

@@ -122,7 +122,8 @@ void bindOps(nb::module_& m) {
   bindReductions(m);
   bindSorting(m);
   bindSearches(m);
-  m.def("einsum", contracted, "equation"_a, "operands"_a, "Sums of products in NumPy's notation.");
+  m.def("einsum", contracted, "equation"_a, "operands"_a,
+        nb::sig("def einsum(equation: str, *operands: Tensor) -> Tensor"), "Sums of products in NumPy's notation.");
   bindArrangements(m);
 }
 

@@ -31,6 +31,31 @@ void convolveByPanels(Context& context, Tensor& out, const Tensor& given, const 
   multiply({results, rows, panels, epilogue, first, end});
 }
 
+/// A depthwise convolution of plain volumes, as a sum of 2-D ones. `planes` is scratch space for two planes of `sums`.
+void convolveVolumes(const Tensor& sums, const Tensor& x, const Tensor& filters, const kernels::Windows& windows,
+                     const Tensor& planes) {
+  kernels::Windows flat = windows;
+  for (Dims* values : {&flat.kernel, &flat.stride, &flat.dilation, &flat.before, &flat.after}) values->erase(0);
+  for (std::int64_t item = 0; item < sums.size(0); ++item) {
+    for (std::int64_t place = 0; place < sums.size(2); ++place) {
+      kernels::Epilogue earlier;
+      for (std::int64_t tap = 0; tap < windows.kernel[0]; ++tap) {
+        const std::int64_t cell = place * windows.stride[0] + tap * windows.dilation[0] - windows.before[0];
+        if (cell < 0 || cell >= x.size(2)) continue;
+        const Tensor plane = channelsToFront(planes[tap % 2].unsqueeze(0));
+        convolveDepthwise(plane, x[item].select(1, cell).unsqueeze(0), filters.select(2, tap), flat, earlier);
+        earlier.residual = plane;
+      }
+      Tensor target = sums[item].select(1, place);
+      if (earlier.residual) {
+        target.copyCast((*earlier.residual)[0]);
+      } else {
+        target.fill(0);
+      }
+    }
+  }
+}
+
 /// Each filter has one channel, and there may be several filters for each of the image's.
 void convolveChannels(Context& context, Tensor& out, const Tensor& given, const Tensor& weight,
                       const kernels::Windows& windows, const kernels::Epilogue& epilogue) {
@@ -49,6 +74,12 @@ void convolveChannels(Context& context, Tensor& out, const Tensor& given, const 
   }
   x = asPlainImage(context, x);
   const Tensor sums = isPlainImage(out) ? out : plainImageLike(context, out);
+  if (windows.rank() == 3) {
+    const Tensor& planes = context.temporary({2, out.size(3), out.size(4), out.size(1)}, DType::Float32);
+    if (backend::isDryRun()) return;
+    convolveVolumes(sums, x, filters, windows, planes);
+    return writeImage(out, sums, epilogue);
+  }
   if (backend::isDryRun()) return;
   convolveDepthwise(sums, x, filters, windows, isPlainImage(out) ? epilogue : kernels::Epilogue());
   if (!isPlainImage(out)) writeImage(out, sums, epilogue);
@@ -56,8 +87,7 @@ void convolveChannels(Context& context, Tensor& out, const Tensor& given, const 
 
 bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
           std::int64_t groups, const kernels::Epilogue& epilogue) {
-  if (groups > 1 && weight.size(1) == 1 && windows.rank() <= 2)
-    return convolveChannels(context, out, x, weight, windows, epilogue), true;
+  if (groups > 1 && weight.size(1) == 1) return convolveChannels(context, out, x, weight, windows, epilogue), true;
   if (groups == 1 && convolveFewPlaces(out, x, weight, windows, epilogue)) return true;
   const Tensor panels = panelsOf(context, weight, groups, /*transposed=*/false);
   convolveByPanels(context, out, x, panels, windows, epilogue);
