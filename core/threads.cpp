@@ -44,8 +44,9 @@ class RangeJob final : public detail::ParallelJob {
     for (std::int64_t turn = 0; turn < parts_; ++turn) {
       const std::int64_t part = (first + turn) % parts_;
       std::atomic<std::int64_t>& taken = taken_[part].count;
-      for (std::int64_t chunk = 0; !hasFailed_ && taken < chunks_ && (chunk = taken++) < chunks_;)
-        runChunk(part * chunks_ + chunk);
+      while (!hasFailed_ && taken < chunks_) {
+        if (const std::int64_t chunk = taken++; chunk < chunks_) runChunk(part * chunks_ + chunk);
+      }
     }
   } catch (...) {
     if (!hasFailed_.exchange(true)) failure_ = std::current_exception();

@@ -138,7 +138,7 @@ nb::typed<nb::dict, std::string, nb::any> runModel(const LoadedModel& model, con
     const ReleasedGil released;
     return model->runValues(inputs, options);
   }();
-  nb::dict named = nb::borrow<nb::dict>(nb::cast(std::move(results.tensors)));
+  auto named = nb::borrow<nb::dict>(nb::cast(std::move(results.tensors)));
   for (auto& [name, items] : results.sequences) named[nb::cast(name)] = std::move(items);
   for (const onnx::Port& port : model->summary().outputs) {
     const bool isWanted = port.isOptional && (!outputs || std::ranges::count(*outputs, port.name) > 0);

@@ -61,6 +61,7 @@ class Scan {
       scans.takeFrom(carried);
     }
     std::vector<Tensor> outputs;
+    outputs.reserve(carried.size());
     for (Value& state : carried) outputs.push_back(state.on(in.device()));
     for (std::size_t k = 0; const Tensor& stack : scans.finish([&] { return inputsOf(0, carried); })) {
       outputs.push_back(
@@ -82,6 +83,7 @@ class Scan {
     for (std::int64_t item = 0; item < batch; ++item) {
       const std::int64_t length = in.has(0) ? lengths[item] : most;
       std::vector<Tensor> own;
+      own.reserve(inputs.size());
       for (const Tensor& x : inputs) own.push_back(own.size() < states_ ? x[item] : x[item].slice(0, {.stop = length}));
       for (std::size_t k = 0; const Tensor& output : scan(in, own)) {
         std::vector<PadWidth> widths(k < states_ ? 0 : output.rank());

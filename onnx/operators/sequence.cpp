@@ -76,7 +76,7 @@ Maker loadSplitToSequence(NodeInfo& node) {
     const std::int64_t extent = in[0].size(axis);
     Ints sizes = in.values(1);
     if (!in.has(1) || in.like(1).rank() == 0) {
-      const std::int64_t size = in.value<std::int64_t>(1, 1);
+      const auto size = in.value<std::int64_t>(1, 1);
       if (size < 1 || extent / size > kMaxParts)
         fail<ValueError>("an axis of {} in parts of {} does not make from 1 to {} parts", extent, size, kMaxParts);
       sizes.assign(extent / size, size);

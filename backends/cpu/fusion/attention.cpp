@@ -66,7 +66,7 @@ bool attention(Context& context, Tensor& out, const Tensor& q, const Tensor& k, 
     Tensor scores = carve(scratch, 0, {bottom - top, keys});
     const Tensor stacked = scores.unsqueeze(0);
     multiply({stacked.unsqueeze(0), MatrixRows(rowsOf(q)), packedKeys.slice(0, item), {}});
-    float* const values = backend::data<float>(scores);
+    auto* const values = backend::data<float>(scores);
     scaleAndMask(values, {bottom - top, keys}, task / blocks * queries + top, steps, values + height * keys);
     softmax(context, scores, scores);
     multiply({rowsOf(out).unsqueeze(0), MatrixRows(stacked), packedValues.slice(0, item), {}});

@@ -35,7 +35,7 @@ bool pointwiseDepthwise(Context& context, Tensor& out, const Tensor& x, const Te
     const Tensor image = channelsToEnd(x)[task / stretches];
     const Tensor results = out[task / stretches].unsqueeze(0);
     const std::int64_t end = out.size(2) * (task % stretches + 1) / stretches;
-    float* const band = backend::data<float>(scratch);
+    auto* const band = backend::data<float>(scratch);
     std::int64_t made = 0;  // The scratch space ends with the rows of the wide image before this one.
     std::int64_t held = 0;
     for (std::int64_t top = out.size(2) * (task % stretches) / stretches; top < end; top += height) {

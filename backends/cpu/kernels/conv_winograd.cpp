@@ -87,7 +87,8 @@ struct Corner {
         x(square % c.squares[1] * 2) {}
 
   void advance(const Winograd& c) {
-    if ((x += 2) >= c.places[1]) x = 0, y += 2;
+    x += 2;
+    if (x >= c.places[1]) x = 0, y += 2;
     if (y >= c.places[0]) y = 0, ++image;
   }
 
@@ -190,7 +191,7 @@ HWY_NOINLINE HWY_FLATTEN bool transformSums(const float* sums, const Winograd& g
 }
 
 bool runTask(const Winograd& c, const WinogradTask& task) {
-  WinogradBuffers& buffers = threadsOwn<WinogradBuffers>();
+  auto& buffers = threadsOwn<WinogradBuffers>();
   std::array<const float*, 16 * kMaxSquares> rows;
   GemmTile tile{};
   tile.runLengths = &tile.depth;

@@ -14,7 +14,7 @@ namespace {
 /// Panels, if they pay: those that a frozen matrix keeps beside itself, or ones for this call if many blocks of rows
 /// would each copy it. Otherwise the matrices themselves.
 Tensor rightOperand(Context& context, const Tensor& given, std::int64_t rows) {
-  const Tensor b = given.strides()[0] == 0 ? given.slice(0, {.stop = 1}) : given;
+  Tensor b = given.strides()[0] == 0 ? given.slice(0, {.stop = 1}) : given;
   const bool isRowMajor = b.strides()[2] == 1;
   // Row-major weights that fit the cache gain too little to be kept twice.
   if (backend::isFrozen(b) && b.size(0) == 1 && b.size(2) >= 256 && !(isRowMajor && b.size() <= 1 << 18)) {

@@ -31,7 +31,7 @@ class VectorGemm {
 
  private:
   void multiplyBlock(const GemmBlock& block) const {
-    RowRuns& rows = threadsOwn<RowRuns>();
+    auto& rows = threadsOwn<RowRuns>();
     const std::int64_t offset = operands_.outOffset(block);
     const Tile size{block.height, block.right - block.left};
     float* const sums = isInPlace_ ? backend::data<float>(gemm_.out) + offset : threadsOwn<SumBuffer>().data();

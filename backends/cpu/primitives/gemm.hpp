@@ -42,6 +42,9 @@ class GemmRows {
   virtual void read(std::int64_t item, std::int64_t top, std::int64_t height, std::int64_t first, std::int64_t depth,
                     RowRuns& runs) const = 0;
 
+  /// The item as it lies in memory. The data is null if it is no matrix there.
+  [[nodiscard]] virtual Plane asMatrix(std::int64_t /*item*/) const { return {}; }
+
  protected:
   ~GemmRows() = default;
 };
@@ -53,6 +56,7 @@ class MatrixRows final : public GemmRows {
 
   void read(std::int64_t item, std::int64_t top, std::int64_t height, std::int64_t first, std::int64_t depth,
             RowRuns& runs) const override;
+  [[nodiscard]] Plane asMatrix(std::int64_t item) const override { return matrix_.at(item * itemStride_); }
 
  private:
   Plane matrix_;

@@ -98,6 +98,15 @@ constexpr std::uint32_t firstBits(std::int64_t count) { return count >= 32 ? ~0U
   }
 }
 
+/// The same for one step down of rows that are bfloat16 already.
+[[TENON_AMX]] void copyRows(std::uint16_t* to, const Plane& from, Tile tile) {
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    const auto* const values = reinterpret_cast<const std::uint16_t*>(from.data) + row * from.rowStride;
+    for (std::int64_t k = 0; k < tile.columns; k += kSide)
+      _mm512_store_si512(to + (k + row) * kSide, _mm512_maskz_loadu_epi16(firstBits(tile.columns - k), values + k));
+  }
+}
+
 /// Pairs neighbouring rows, for one step of the depth. Each 32 columns go `columnPitch` further on.
 template <class T>
 [[TENON_AMX]] void packPairs(std::uint16_t* to, std::int64_t columnPitch, const T* from, std::int64_t stride,
@@ -221,7 +230,7 @@ class AmxGemm {
 
  private:
   void multiplyBlock(const GemmBlock& block) const {
-    AmxBuffers& buffers = threadsOwn<AmxBuffers>();
+    auto& buffers = threadsOwn<AmxBuffers>();
     const TileScope tiles;
     const std::int64_t whole = gemm_.end - gemm_.first;
     const std::int64_t most = ceilDiv(ceilDiv(whole, ceilDiv(whole, kAmxDepth)), kSide) * kSide;
@@ -273,11 +282,16 @@ class AmxGemm {
 
   /// Rows past the block's end may hold anything, but the depth is padded with zeros.
   void readRows(std::uint16_t* to, const GemmBlock& block, std::int64_t k, std::int64_t depth) const {
-    RowRuns& runs = threadsOwn<RowRuns>();
+    auto& runs = threadsOwn<RowRuns>();
+    const Plane matrix = gemm_.a.asMatrix(block.item);
     const std::int64_t pitch = ceilDiv(depth, kSide) * kStepSize;
     for (std::int64_t top = 0; top < block.height; top += kSide, to += pitch) {
       if (depth % kSide != 0) std::fill_n(to + pitch - kStepSize, kStepSize, 0);
       const std::int64_t height = std::min(kSide, block.height - top);
+      if (matrix.data != nullptr && matrix.dtype == DType::BFloat16 && matrix.stride == 1) {
+        copyRows(to, matrix.at((block.top + top) * matrix.rowStride + k), {height, depth});
+        continue;
+      }
       for (std::int64_t done = 0; done < depth; done += kBlockDepth) {
         gemm_.a.read(block.item, block.top + top, height, k + done, std::min(kBlockDepth, depth - done), runs);
         packRows(to, pitch, done, runs, height);

@@ -35,7 +35,8 @@ void forEachBlock(const Gemm& gemm, const Blocking& blocking, const std::functio
       f({begin / (down * across), top, std::min(tiles * blocking.tileRows, shape[2] - top),
          column * blocking.tileColumns, std::min((column + columns) * blocking.tileColumns, shape[3])});
       begin += tiles * columns;
-      if ((unchecked += tiles * columns) < 256 * grain) continue;
+      unchecked += tiles * columns;
+      if (unchecked < 256 * grain) continue;
       unchecked = 0;
       try {
         backend::throwIfCancelled();

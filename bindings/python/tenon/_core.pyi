@@ -584,7 +584,7 @@ def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, *, score_threshold:
     Non-maximum suppression in each list of boxes. It gives positions in the flattened `scores`, best first.
     """
 
-def einsum(equation: str, *operands) -> Tensor:
+def einsum(equation: str, *operands: Tensor) -> Tensor:
     """Sums of products in NumPy's notation."""
 
 def concat(arrays: Sequence[Tensor], axis: int | None = 0) -> Tensor: ...
