@@ -52,7 +52,7 @@ def test_constants_are_folded_and_repeats_merged(tmp_path):
     names = names_of(
         make_model(nodes, {"x": X}, ["y"], {"w": RANDOM.normal(size=(64, 64)).astype("f4")}), {"x": X}, tmp_path
     )
-    assert [name for name in names if name != "copyCast"] == ["softmax", "softmax", "fused", "packedLinear"]
+    assert [name for name in names if name != "copyCast"] == ["softmax", "softmaxColumns", "fused", "packedLinear"]
 
 
 def test_a_constant_node_that_fails_does_so_only_in_a_run_that_reaches_it():

@@ -96,7 +96,7 @@ TEST_CASE("a checked cast names the first value that does not fit, and writes no
 }
 
 TEST_CASE("one large float among small ones becomes an int64 whole", "[copyCast]") {
-  const Tensor x = arange(-50, 50, 1, like()) * 1.5;
+  const Tensor x = arange(-75, 75, 1.5, {Float32, "reference"}).to(device());
   x[70].fill(0x1p31);
   expectAsReference({x}, [](const Inputs& in) { return in[0].to(Int64); });
 }

@@ -13,7 +13,7 @@
 namespace tenon::cpu {
 
 template <class T>
-inline constexpr std::array<T, kTileSize> kZeroTile{};
+[[gnu::visibility("hidden")]] inline constexpr std::array<T, kTileSize> kZeroTile{};
 
 /// A state that many others are combined into. Floats are folded in short runs, and the runs in double.
 template <class Op, class T>
