@@ -389,3 +389,12 @@ def test_any_byte_of_a_bool_but_zero_is_true():
 def test_a_file_cannot_call_the_operators_that_passes_make():
     with pytest.raises(NotImplementedError, match="does not have this operator"):
         load(make_model([node("tenon.Narrow", ["x"], ["y"])], {"x": X}, ["y"]))
+
+
+def test_no_bin_of_a_steady_signal_leaves_its_phase_undefined(device):
+    """Kokoro's unvoiced frames are such a signal, and its phase is the arctangent of a quotient."""
+    signal = np.float32(-0.04358487) + np.spacing(np.float32(0.04)) * np.random.default_rng(0).integers(-2, 3, 20000)
+    inputs = {"x": signal.astype("f4").reshape(1, -1, 1)}
+    constants = {"step": np.int64(5), "window": np.hanning(21)[:20].astype("f4")}
+    model = make_model([node("STFT", ["x", "step", "window"], ["y"])], inputs, ["y"], constants)
+    assert np.asarray(load(model, device).run(inputs)["y"]).any(-1).all()

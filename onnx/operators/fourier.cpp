@@ -50,12 +50,12 @@ class Fourier {
     return Call::precomputed([&] { return make().to(x.device(), x.dtype()); });
   }
 
-  /// The `order`th root of unity to those powers, in float64. Quarter turns are exact.
+  /// The `order`th root of unity to those powers, in float64. The 1e-16 that a quarter turn has for 0 is left there:
+  /// a bin of a steady signal could otherwise be exactly 0, and exporters write its phase as atan(imaginary / real).
   [[nodiscard]] Tensor roots(const Tensor& powers, std::int64_t order) const {
     const Tensor angles =
         arange(order, {DType::Float64, hostDevice()}) * (sign_ * 2 * std::numbers::pi / static_cast<double>(order));
-    const Tensor table = complexOf(cos(angles), sin(angles));
-    return take(where(abs(table) < 1e-15, 0, table), powers % order, 0);
+    return take(complexOf(cos(angles), sin(angles)), powers % order, 0);
   }
 
   [[nodiscard]] static Tensor timesTable(std::int64_t rows, std::int64_t columns) {
