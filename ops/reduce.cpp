@@ -30,6 +30,21 @@ class Folding {
   [[nodiscard]] std::int64_t count() const { return count_; }
   [[nodiscard]] const Shape& resultShape() const { return resultShape_; }
 
+  /// If other axes lie between the reduced ones of a dense tensor, those that are innermost in memory, provided that
+  /// reducing them first leaves much less to copy.
+  [[nodiscard]] std::optional<Axes> innerRun() const {
+    constexpr std::int64_t kLeastCount = 8;
+    Axes order = order_;
+    std::ranges::sort(order, {}, [&](std::int64_t axis) { return x_.strides()[axis]; });
+    Axes run;
+    std::int64_t count = 1;
+    for (const std::int64_t axis : order) {
+      if (!isReduced(axis) && x_.shape()[axis] > 1 && count > 1) break;
+      if (isReduced(axis)) run.append(axis), count *= x_.shape()[axis];
+    }
+    return count < count_ && count >= kLeastCount ? std::optional(run) : std::nullopt;
+  }
+
   /// Reads the tensor as it lies in memory if it can, and copies it otherwise. For a tensor that is not empty.
   void arrange(bool keepsElementOrder) {
     const Axes logical = order_;
@@ -99,6 +114,9 @@ struct Recipe {
   double correction = 0;
 };
 
+/// A smaller tensor is quicker to copy than to reduce in two stages.
+constexpr std::int64_t kLeastForStages = 1 << 14;
+
 /// `First`, if given, is a reduction whose result is `Op`'s center.
 template <class Op, class First = void>
 Tensor reduce(const Tensor& x, const AxisChoice& axes, bool keepDims, const Recipe& recipe) {
@@ -113,7 +131,14 @@ Tensor reduce(const Tensor& x, const AxisChoice& axes, bool keepDims, const Reci
     result.fill(recipe.ifEmpty.value_or(0));
     return result;
   }
-  folding.arrange(std::is_same_v<Op, kernels::ArgMin> || std::is_same_v<Op, kernels::ArgMax>);
+  constexpr bool kFindsIndex = std::is_same_v<Op, kernels::ArgMin> || std::is_same_v<Op, kernels::ArgMax>;
+  if constexpr (std::is_void_v<First> && !kFindsIndex) {
+    if (const std::optional<Axes> inner = folding.innerRun(); inner && x.size() >= kLeastForStages) {
+      const Tensor partial = reduce<Op>(x, *inner, true, {isFloat(dtype) ? wideDType(dtype) : dtype});
+      return reduce<Op>(partial, axes, keepDims, {dtype});
+    }
+  }
+  folding.arrange(kFindsIndex);
   const auto count = static_cast<double>(folding.count());
   std::optional<Tensor> center;
   if constexpr (!std::is_void_v<First>) {

@@ -60,6 +60,26 @@ TEST_CASE("reductions agree with the reference over many short lines", "[reduce]
   expectAllReductions(sample(shape, dtype, 1), {1}, 20);
 }
 
+TEST_CASE("axes that lie apart reduce as they do side by side", "[reduce]") {
+  const DType dtype = GENERATE(Float32, Float16, Int16, Bool);
+  const bool isChannelsLast = GENERATE(false, true);
+  const Axes axes = GENERATE(Axes{0, 2, 3}, Axes{1, 3}, Axes{0, 3});
+  const Tensor drawn = sample({9, 12, 10, 17}, dtype, 1);
+  const Tensor x = isChannelsLast ? channelsLast(drawn) : drawn;
+  CAPTURE(dtype, isChannelsLast, axes);
+  Axes order;
+  Axes last;
+  for (int axis = 0; axis < 4; ++axis) {
+    if (std::ranges::count(axes, axis) == 0) order.append(axis);
+  }
+  for (const std::int64_t axis : axes) last.append(order.size()), order.append(axis);
+  const Tensor together = x.permute(order).clone().contiguous();
+  expectSame(max(x, {axes}), max(together, {last}));
+  expectSame(all(x, {axes}), all(together, {last}));
+  expectClose(sum(x, {axes}), sum(together, {last}), dtype == Float16 ? 1e-3 : 1e-4);
+  expectClose(mean(x, {axes}), mean(together, {last}), dtype == Float16 ? 1e-3 : 1e-4);
+}
+
 TEST_CASE("NaN and ties count alike at each place of a row or a column", "[reduce][hard]") {
   const DType dtype = GENERATE(Float32, Float64);
   const int length = GENERATE(3, 21, 83);
