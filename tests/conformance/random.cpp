@@ -48,7 +48,7 @@ TEST_CASE("a long draw is the reference's, across a carry in the counter", "[ran
   const auto actual = draws(device());
   const auto expected = draws("reference");
   expectSame(actual[0], expected[0]);
-  expectClose(actual[1], expected[1], device().isHost() ? 0 : 1e-12);
+  expectClose(actual[1], expected[1], 1e-12);
 }
 
 }  // namespace

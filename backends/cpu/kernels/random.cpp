@@ -1,8 +1,9 @@
-// The bits are made a vector of blocks at a time, and become values by the distributions' own scalar code.
+// The bits are made a vector of blocks at a time. They become normal values by vector functions, and other values by
+// the distributions' own scalar code.
 
 #include <algorithm>
 #include <array>
-#include <span>
+#include <numbers>
 
 #include <tenon/kernels/random.hpp>
 
@@ -34,30 +35,6 @@ template <class Distribution, class T>
   if (count % 2 != 0) values[count - 1] = pairAt(count / 2).first;
 }
 
-/// In the baseline's instructions. With newer ones the compiler would fuse products into sums, and change the values.
-template <class Distribution, class T>
-[[gnu::noinline]] void sampleUnfused(T* values, std::int64_t count, const Blocks& bits, Distribution distribution) {
-  sampleBlocks(values, count, bits, distribution);
-}
-
-/// Sine and cosine branch on the octant of the angle, which the top bits give. Taken by octant, those are predicted.
-template <class T>
-[[gnu::noinline]] void sampleUnfused(T* values, std::int64_t count, const Blocks& bits, kernels::Normal normal) {
-  std::array<std::array<std::uint16_t, Blocks::kCount>, 8> octants;
-  std::array<int, 8> sizes{};
-  for (std::int64_t i = 0; i < backend::ceilDiv(count, 2); ++i) {
-    const std::uint64_t octant = bits.second[i] >> 61;
-    octants[octant][sizes[octant]++] = static_cast<std::uint16_t>(i);
-  }
-  for (int octant = 0; octant < 8; ++octant) {
-    for (const std::int64_t i : std::span(octants[octant]).first(sizes[octant])) {
-      const auto [first, second] = normal.sample<T>({bits.first[i], bits.second[i]});
-      values[2 * i] = first;
-      if (2 * i + 1 < count) values[2 * i + 1] = second;
-    }
-  }
-}
-
 }  // namespace
 }  // namespace tenon::cpu
 #endif
@@ -66,13 +43,13 @@ template <class T>
 #define HWY_TARGET_INCLUDE "kernels/random.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
-#include <hwy/highway.h>
+#include <hwy/contrib/math/math-inl.h>
+
+#include "primitives/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// `kernels::philox` for `count` blocks at least. Each word is the low half of a lane, whose high half is ignored.
 HWY_NOINLINE void philox(Blocks& bits, std::int64_t count, std::uint64_t seed, std::uint64_t position) {
@@ -104,6 +81,51 @@ HWY_NOINLINE void philox(Blocks& bits, std::int64_t count, std::uint64_t seed, s
   }
 }
 
+/// `kernels::unitInterval` of 53 digits. The upper 52 are the significand of a number from 1 to 2.
+HWY_INLINE VectorOf<double> unitInterval(const std::uint64_t* words) {
+  const auto& lanes = kTagOf<std::uint64_t>;
+  const auto bits = hn::LoadU(lanes, words);
+  const auto one = filled<VectorOf<double>>(1);
+  const auto upper = hn::Or(hn::BitCast(kTagOf<double>, hn::ShiftRight<12>(bits)), one) - one;
+  const auto isOdd = hn::RebindMask(kTagOf<double>, hn::TestBit(bits, hn::Set(lanes, 1 << 11)));
+  return upper + hn::IfThenElseZero(isOdd, filled<VectorOf<double>>(0x1p-53));
+}
+
+/// `kernels::Normal::sample`, a step at a time for all the blocks.
+template <class T>
+void sampleNormal(T* values, std::int64_t count, const Blocks& bits, kernels::Normal normal) {
+  using C = kernels::Compute<T>;
+  using Doubles = VectorOf<double>;
+  const std::int64_t blocks = backend::ceilDiv(count, 2);
+  std::array<double, Blocks::kCount> radii;
+  std::array<C, Blocks::kCount> angles{};
+  for (std::int64_t i = 0; i < blocks; i += kLanesOf<double>) {
+    const Doubles logarithm = hn::Log(kTagOf<double>, filled<Doubles>(1) - unitInterval(&bits.first[i]));
+    AllLanes().store(filled<Doubles>(normal.deviation) * hn::Sqrt(filled<Doubles>(-2) * logarithm), &radii[i]);
+    const Doubles angle =
+        filled<Doubles>(2 * std::numbers::pi) * (unitInterval(&bits.second[i]) - filled<Doubles>(0.5));
+    if constexpr (std::is_same_v<C, double>) {
+      AllLanes().store(angle, &angles[i]);
+    } else {
+      const hn::Rebind<C, hn::DFromV<Doubles>> narrow;
+      hn::StoreU(hn::DemoteTo(narrow, angle), narrow, &angles[i]);
+    }
+  }
+  std::array<C, Blocks::kCount> cosines;
+  std::array<C, Blocks::kCount> sines;
+  for (std::int64_t i = 0; i < blocks; i += kLanesOf<C>) {
+    AllLanes().store(hn::Cos(kTagOf<C>, AllLanes().load(&angles[i])), &cosines[i]);
+    AllLanes().store(hn::Sin(kTagOf<C>, AllLanes().load(&angles[i])), &sines[i]);
+  }
+  std::array<double, 2 * Blocks::kCount> samples;
+  for (std::int64_t i = 0; i < blocks; ++i) {
+    samples[2 * i] = normal.mean + radii[i] * cosines[i];
+    samples[2 * i + 1] = normal.mean + radii[i] * sines[i];
+  }
+  converters().cast(reinterpret_cast<std::byte*>(values), kDTypeOf<T>, reinterpret_cast<std::byte*>(samples.data()),
+                    DType::Float64, count);
+}
+
 template <class Distribution, class T>
 HWY_FLATTEN void drawValues(T* values, std::int64_t count, const Distribution& distribution, std::uint64_t seed,
                             std::uint64_t position) {
@@ -111,11 +133,10 @@ HWY_FLATTEN void drawValues(T* values, std::int64_t count, const Distribution& d
   for (; count > 0; count -= 2 * Blocks::kCount, values += 2 * Blocks::kCount, position += Blocks::kCount) {
     const std::int64_t part = std::min(count, 2 * Blocks::kCount);
     philox(bits, backend::ceilDiv(part, 2), seed, position);
-    // Uniform asks for its one fused operation, which is a call in the baseline.
-    if constexpr (std::is_same_v<Distribution, kernels::Uniform>) {
-      sampleBlocks(values, part, bits, distribution);
+    if constexpr (std::is_same_v<Distribution, kernels::Normal>) {
+      sampleNormal(values, part, bits, distribution);
     } else {
-      sampleUnfused(values, part, bits, distribution);
+      sampleBlocks(values, part, bits, distribution);
     }
   }
 }
