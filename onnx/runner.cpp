@@ -48,6 +48,7 @@ Model::Runner::Runner(Program program, Device device, const ModelOptions& option
 
   Schedule schedule(model_.program);
   model_.host = findHostValues(model_.program, schedule);
+  const backend::RunScope placing(settings_);  // The math mode may let weights be kept narrower.
   model_.weights = placeWeights(model_.program, schedule, model_.host.isNeeded, {device, later.packsWeights, room});
   planner_ = std::make_unique<Planner>(model_, later.planOptions,
                                        options.memoryLimit ? room - model_.weights.bytes : INT64_MAX, schedule.end());

@@ -13,7 +13,7 @@ namespace {
 /// Whether the packed kernels take these as they are. The plain op promotes any others, or says what is wrong.
 bool suitsPanels(const Tensor& x, const PackedWeight& weight, const std::optional<Tensor>& bias) {
   const auto isAlike = [&](const Tensor& other) {
-    return other.dtype() == weight.panels().dtype() && other.device() == weight.panels().device();
+    return other.dtype() == weight.dtype() && other.device() == weight.panels().device();
   };
   return x.size() > 0 && isAlike(x) && (!bias || (isAlike(*bias) && bias->shape() == Shape{weight.shape()[0]}));
 }
@@ -26,16 +26,16 @@ std::optional<Tensor> denseBias(const std::optional<Tensor>& bias) {
 
 std::optional<PackedWeight> PackedWeight::make(const Shape& shape, DType dtype, Device device) {
   constexpr std::int64_t kFreePadding = 1 << 14;  // Elements.
-  auto* const panelWidth = registry::find<PanelWidth>(backend::backendId(device), dtype);
-  if (panelWidth == nullptr || shape.size() < 2 || shape.product() == 0) return std::nullopt;
-  const std::int64_t width = panelWidth();
+  auto* const describe = registry::find<DescribePanels>(backend::backendId(device), dtype);
+  if (describe == nullptr || shape.size() < 2 || shape.product() == 0) return std::nullopt;
+  const auto [width, stored] = describe(dtype);
   const std::int64_t count = backend::ceilDiv(shape[0], width);
   const std::int64_t depth = shape.product() / shape[0];
   const std::int64_t spare = count * width - shape[0];
   if (spare > shape[0] / 4 && spare > kFreePadding / depth) return std::nullopt;
-  const Tensor panels({count, depth, width}, dtype, device);
+  const Tensor panels({count, depth, width}, stored, device);
   if (spare > 0) panels[-1].fill(0);
-  return PackedWeight(panels, shape);
+  return PackedWeight(panels, shape, dtype);
 }
 
 Tensor PackedWeight::panel(std::int64_t index) const {
@@ -60,7 +60,7 @@ void PackedWeight::copyCast(const Tensor& part, std::int64_t firstOutput, std::i
 }
 
 Tensor PackedWeight::unpacked() const {
-  const Tensor weight(shape_, panels_.dtype(), panels_.device());
+  const Tensor weight(shape_, dtype_, panels_.device());
   const std::int64_t width = panels_.size(2);
   for (std::int64_t i = 0; i < panels_.size(0); ++i) weight.slice(0, {i * width, (i + 1) * width}).copyCast(panel(i));
   return weight;

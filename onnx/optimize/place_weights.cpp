@@ -93,7 +93,7 @@ class WeightPlacer {
     std::optional<PackedWeight> panels =
         PackedWeight::make(form == Form::Columns ? Shape{stored[1], stored[0]} : stored, weight.dtype(), device_);
     if (!panels) return nullptr;
-    count(panels->panels().size(), weight.dtype());
+    count(panels->panels().size(), panels->panels().dtype());
     weight.forEachSlice([&](const Tensor& slice, std::int64_t first) {
       form == Form::Columns ? panels->copyCast(slice.transpose(), 0, first) : panels->copyCast(slice, first);
     });

@@ -6,6 +6,7 @@
 #include "backend.hpp"
 #include "kernels/matmul_few_rows.hpp"
 #include "primitives/gemm.hpp"
+#include "primitives/gemm_amx.hpp"
 #include "primitives/gemm_tile.hpp"
 
 namespace tenon::cpu {
@@ -50,10 +51,14 @@ bool packedLinear(Context& /*context*/, Tensor& out, const Tensor& a, const Tens
   return true;
 }
 
+kernels::PanelFormat describePanels(DType weights) {
+  return {gemmKernels().panelWidth, mayUseAmx(weights) ? DType::BFloat16 : weights};
+}
+
 const Registrar<kernels::Matmul> matmulRegistrar(kName, kGemmDTypes, floatMatmul);
 const Registrar<kernels::Linear> linearRegistrar(kName, kGemmDTypes, linear);
 const Registrar<kernels::PackedLinear> packedLinearRegistrar(kName, kGemmDTypes, packedLinear);
-const Registrar<kernels::PanelWidth> widthRegistrar(kName, kGemmDTypes, [] { return gemmKernels().panelWidth; });
+const Registrar<kernels::DescribePanels> panelsRegistrar(kName, kGemmDTypes, describePanels);
 
 }  // namespace
 }  // namespace tenon::cpu

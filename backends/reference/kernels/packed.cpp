@@ -11,7 +11,7 @@ using kernels::PackedWeight;
 
 bool packedLinear(Context& /*context*/, Tensor& out, const Tensor& a, const Tensor& panels,
                   const kernels::Epilogue& epilogue) {
-  const Tensor b = PackedWeight(panels, {out.size(2), a.size(2)}).unpacked().transpose().unsqueeze(0);
+  const Tensor b = PackedWeight(panels, {out.size(2), a.size(2)}, out.dtype()).unpacked().transpose().unsqueeze(0);
   return backend::dispatch<kernels::Linear>(out.dtype(), out, a, b, epilogue);
 }
 
@@ -20,8 +20,8 @@ bool packedConv(Context& /*context*/, Tensor& out, const Tensor& x, const Tensor
   Shape shape = windows.kernel;
   shape.insert(0, x.size(1));
   shape.insert(0, out.size(1));
-  return backend::dispatch<kernels::Conv>(out.dtype(), out, x, PackedWeight(panels, shape).unpacked(), windows, groups,
-                                          epilogue);
+  return backend::dispatch<kernels::Conv>(out.dtype(), out, x, PackedWeight(panels, shape, out.dtype()).unpacked(),
+                                          windows, groups, epilogue);
 }
 
 const Registrar<kernels::PackedLinear> packedLinearRegistrar(kName, dtypesOf(Domain::Floats), packedLinear);

@@ -13,10 +13,15 @@
 // convolution's depth runs over its taps, and within each over the channels.
 namespace tenon::kernels {
 
-/// Optional: the width of the backend's panels. One that has it takes every call of the two slots below.
-struct PanelWidth {
-  static constexpr std::string_view name = "panelWidth";
-  using Signature = std::int64_t();
+struct PanelFormat {
+  std::int64_t width;
+  DType dtype;  ///< The weights' own, or a narrower one to which the run's math mode would round them anyway.
+};
+
+/// Optional: the form of the backend's panels. One that has it takes every call of the two slots below.
+struct DescribePanels {
+  static constexpr std::string_view name = "describePanels";
+  using Signature = PanelFormat(DType weights);
 };
 
 /// Linear for a batch of 1, with panels for `b`. `a` has any strides.
@@ -38,13 +43,15 @@ class TENON_API PackedWeight {
   /// they would be mostly padding.
   [[nodiscard]] static std::optional<PackedWeight> make(const Shape& shape, DType dtype, Device device);
 
-  /// Over the panels of a weight of that shape.
-  PackedWeight(Tensor panels, const Shape& shape) : panels_(std::move(panels)), shape_(shape) {}
+  /// Over the panels of a weight of that shape and dtype.
+  PackedWeight(Tensor panels, const Shape& shape, DType dtype)
+      : panels_(std::move(panels)), shape_(shape), dtype_(dtype) {}
 
   /// Fills in the weights from that output and that input on, as far as `part` goes.
   void copyCast(const Tensor& part, std::int64_t firstOutput = 0, std::int64_t firstInput = 0);
 
   [[nodiscard]] const Shape& shape() const noexcept { return shape_; }
+  [[nodiscard]] DType dtype() const noexcept { return dtype_; }
   [[nodiscard]] const Tensor& panels() const noexcept { return panels_; }
 
   /// A copy, as a plain tensor.
@@ -56,6 +63,7 @@ class TENON_API PackedWeight {
 
   Tensor panels_;
   Shape shape_;
+  DType dtype_;
 };
 
 /// As the ops of these names. A convolution's result is channels-last.
