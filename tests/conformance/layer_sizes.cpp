@@ -32,11 +32,12 @@ class Draws {
 Tensor signs(const Shape& shape, DType dtype) { return round(sample(shape, Float32, 1)).to(dtype); }
 
 TEST_CASE("products of any extents agree with the reference", "[matmul]") {
-  const int seed = GENERATE(range(0, 150));
+  const int seed = GENERATE(range(0, 200));
   Draws draw(seed);
-  const DType dtype = draw.dtype();
+  const bool isGemmDType = seed < 150;
+  const DType dtype = isGemmDType ? draw.dtype() : Float64;
   const std::int64_t batch = draw.from({1, 1, 3});
-  const std::int64_t m = draw.from({1, 2, 4, 7, 8, 13, 33, 150});
+  const std::int64_t m = isGemmDType ? draw.from({1, 2, 4, 7, 8, 13, 33, 150}) : draw.from({1, 1, 5});
   const std::int64_t k = draw.from({1, 3, 16, 31, 64, 257, 530});
   const std::int64_t n = draw.from({1, 3, 15, 16, 40, 64, 97, m < 20 ? 600 : 130});
   const auto laidOut = [&](const Tensor& x) { return draw.coin() ? arranged(x, Arrangement::Transposed) : x; };
@@ -98,9 +99,57 @@ TEST_CASE("wide 3x3 convolutions agree with the reference, with an infinity too"
   expectAsReference(inputs, layer, 8);
 }
 
+TEST_CASE("wide convolutions of any taps agree with the reference, with an infinity too", "[layers][conv]") {
+  const auto [image, filters, dilation, padding] = GENERATE(table<Shape, Shape, int, int>({
+      {{1, 32, 301}, {32, 32, 3}, 1, 1},
+      {{2, 16, 130}, {40, 16, 4}, 3, 0},
+      {{1, 19, 410}, {33, 19, 5}, 2, 4},
+      {{1, 100, 140}, {48, 100, 7}, 12, 36},
+      {{1, 16, 120}, {150, 16, 11}, 1, 9},
+      {{2, 16, 7, 16}, {32, 16, 5, 5}, 1, 2},
+      {{1, 24, 9, 17}, {32, 24, 3, 3}, 2, 2},
+      {{1, 16, 3, 4, 10}, {32, 16, 2, 1, 3}, 1, 1},
+  }));
+  const backend::RunScope scope({GENERATE(1, 3)});
+  CAPTURE(image, filters);
+  const Tensor x = channelsLast(signs(image, Float32));
+  const Inputs inputs{x, signs(filters, Float32), signs({filters[0]}, Float32)};
+  const auto layer = [&](const Inputs& in) {
+    return conv(in[0], in[1], {in[2], 1, padding, dilation, 1, Activation::Relu});
+  };
+  expectAsReference(inputs, layer, 8);
+  x[0][1][2].fill(kInf);
+  expectAsReference(inputs, layer, 8);
+}
+
+TEST_CASE("narrow groups agree with the reference, and keep a NaN to themselves", "[layers][conv]") {
+  const int width = GENERATE(2, 4, 8);
+  const int groups = GENERATE(3, 8);
+  const auto [lengths, stride] = GENERATE(table<Shape, int>({{{23}, 1}, {{7, 5}, 2}, {{3, 4, 3}, 1}}));
+  const DType dtype = GENERATE(Float32, Float16);
+  Shape image{2, width * groups};
+  Shape filters{width * groups, width};
+  for (const std::int64_t length : lengths) image.append(length), filters.append(3);
+  CAPTURE(image, width, dtype);
+  const Tensor x = signs(image, dtype);
+  x[0][width][1].fill(kNan);
+  for (const Tensor& laidOut : {x, channelsLast(x)}) {
+    expectAsReference(
+        {laidOut, signs(filters, dtype), signs({filters[0]}, dtype)},
+        [&](const Inputs& in) { return conv(in[0], in[1], {in[2], stride, 1, 1, groups, Activation::Relu}); }, 8);
+  }
+}
+
 TEST_CASE("a long transposed convolution agrees with the reference", "[layers][conv]") {
-  expectAsReference({channelsLast(signs({2, 2, 3000}, Float32)), signs({2, 32, 16}, Float32)},
-                    [](const Inputs& in) { return convTranspose(in[0], in[1], {.stride = 8, .padding = 4}); });
+  const auto [taps, stride, dilation] = GENERATE(table<int, int, int>({{16, 8, 1}, {3, 5, 1}, {5, 2, 3}}));
+  const backend::RunScope scope({GENERATE(1, 3)});
+  CAPTURE(taps);
+  const auto layer = [&](const Inputs& in) {
+    return convTranspose(in[0], in[1], {in[2], stride, 4, dilation, 1, Activation::Relu, stride - 1});
+  };
+  const Tensor bias = signs({32}, Float32);
+  expectAsReference({signs({1, 2, 50, 7}, Float32), signs({2, 32, taps, 4}, Float32), bias}, layer);
+  expectAsReference({channelsLast(signs({2, 2, 3000}, Float32)), signs({2, 32, taps}, Float32), bias}, layer);
 }
 
 }  // namespace

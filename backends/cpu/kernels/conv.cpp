@@ -2,6 +2,7 @@
 
 #include "backend.hpp"
 #include "kernels/conv_depthwise.hpp"
+#include "kernels/conv_narrow_groups.hpp"
 #include "kernels/conv_operands.hpp"
 #include "kernels/conv_winograd.hpp"
 #include "kernels/matmul_few_rows.hpp"
@@ -25,7 +26,10 @@ void convolveByPanels(Context& context, Tensor& out, const Tensor& given, const 
   // Windows that pass over most of the image take what they need from where it lies.
   const bool isSparse = given.size() / given.size(1) / 16 > places * windows.kernel.product();
   const Tensor x = isSparse ? given : asPlainImage(context, given);
-  if (backend::isDryRun() || (isPlainImage(out) && convolveByWinograd(out, x, panels, windows, epilogue))) return;
+  if (backend::isDryRun()) return;
+  for (const auto convolve : {convolveByWinograd2d, convolveByWinograd1d}) {
+    if (isPlainImage(out) && isPlainImage(x) && convolve(out, x, panels, windows, epilogue)) return;
+  }
   const WindowRows rows(out, x, windows, groups);
   const auto [first, end] = rows.liveColumns();
   multiply({results, rows, panels, epilogue, first, end});
@@ -56,12 +60,27 @@ void convolveVolumes(const Tensor& sums, const Tensor& x, const Tensor& filters,
   }
 }
 
+/// The weight as a float32 row-major [1, channels, kernel..., outputs].
+Tensor withOutputsLast(Context& context, const Tensor& weight) {
+  Tensor turned = weight.unsqueeze(weight.rank()).transpose(0, -1);
+  if (turned.isContiguous() && turned.dtype() == DType::Float32) return turned;
+  return arranged(context, weight, 0, [&] { return turned.to(DType::Float32); });
+}
+
+void convolveInLanes(Context& context, Tensor& out, const Tensor& given, const Tensor& weight,
+                     const kernels::Windows& windows, const kernels::Epilogue& epilogue) {
+  const Tensor filters = withOutputsLast(context, weight);
+  const Tensor x = asPlainImage(context, given);
+  const Tensor sums = isPlainImage(out) ? out : plainImageLike(context, out);
+  if (backend::isDryRun()) return;
+  convolveNarrowGroups(sums, x, filters, windows, isPlainImage(out) ? epilogue : kernels::Epilogue());
+  if (!isPlainImage(out)) writeImage(out, sums, epilogue);
+}
+
 /// Each filter has one channel, and there may be several filters for each of the image's.
 void convolveChannels(Context& context, Tensor& out, const Tensor& given, const Tensor& weight,
                       const kernels::Windows& windows, const kernels::Epilogue& epilogue) {
-  const Tensor turned = weight.unsqueeze(weight.rank()).transpose(0, -1);
-  const bool liesWell = turned.isContiguous() && turned.dtype() == DType::Float32;
-  const Tensor filters = liesWell ? turned : arranged(context, weight, 0, [&] { return turned.to(DType::Float32); });
+  const Tensor filters = withOutputsLast(context, weight);
   Tensor x = given;
   if (const std::int64_t multiplier = out.size(1) / x.size(1); multiplier > 1) {
     Shape shape = channelsToEnd(x).shape();
@@ -88,6 +107,7 @@ void convolveChannels(Context& context, Tensor& out, const Tensor& given, const 
 bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
           std::int64_t groups, const kernels::Epilogue& epilogue) {
   if (groups > 1 && weight.size(1) == 1) return convolveChannels(context, out, x, weight, windows, epilogue), true;
+  if (hasNarrowGroups(weight, groups)) return convolveInLanes(context, out, x, weight, windows, epilogue), true;
   if (groups == 1 && convolveFewPlaces(out, x, weight, windows, epilogue)) return true;
   const Tensor panels = panelsOf(context, weight, groups, /*transposed=*/false);
   convolveByPanels(context, out, x, panels, windows, epilogue);

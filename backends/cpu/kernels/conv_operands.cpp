@@ -1,6 +1,5 @@
 #include "kernels/conv_operands.hpp"
 
-#include "primitives/epilogue.hpp"
 #include "primitives/gemm.hpp"
 
 namespace tenon::cpu {
@@ -30,19 +29,25 @@ Tensor asMatrices(const Tensor& image, std::int64_t groups) {
                              : image.view({image.size(0), groups, features, -1}).transpose(2, 3);
 }
 
+ImageWriter::ImageWriter(const Tensor& out, const Tensor& sums, const kernels::Epilogue& epilogue)
+    : results_(asMatrices(out, 1)),
+      writer_(results_, results_.strides()[2], results_.strides()[3], epilogue),
+      sums_(backend::data<float>(sums)) {}
+
+void ImageWriter::write(std::int64_t begin, std::int64_t end) const {
+  const std::int64_t rows = results_.size(2);
+  const std::int64_t channels = results_.size(3);
+  for (std::int64_t count = 0; begin < end; begin += count) {
+    count = std::min(rows - begin % rows, end - begin);
+    writer_.write(sums_ + begin * channels, channels, {count, channels},
+                  begin / rows * results_.strides()[0] + begin % rows * results_.strides()[2], 0);
+  }
+}
+
 void writeImage(const Tensor& out, const Tensor& sums, const kernels::Epilogue& epilogue) {
-  const Tensor results = asMatrices(out, 1);
-  const Strides& strides = results.strides();
-  const ResultWriter writer(results, strides[2], strides[3], epilogue);
-  const std::int64_t rows = results.size(2);
-  const std::int64_t channels = out.size(1);
-  backend::parallelFor(results.size(0) * rows, backend::ceilDiv(kGrain, channels), [&](auto begin, auto end) {
-    for (std::int64_t count = 0; begin < end; begin += count) {
-      count = std::min(rows - begin % rows, end - begin);
-      writer.write(backend::data<float>(sums) + begin * channels, channels, {count, channels},
-                   begin / rows * strides[0] + begin % rows * strides[2], 0);
-    }
-  });
+  const ImageWriter writer(out, sums, epilogue);
+  backend::parallelFor(out.size() / out.size(1), backend::ceilDiv(kGrain, out.size(1)),
+                       [&](std::int64_t begin, std::int64_t end) { writer.write(begin, end); });
 }
 
 Tensor panelsOf(Context& context, const Tensor& weight, std::int64_t groups, bool transposed) {

@@ -4,6 +4,7 @@
 #include <tenon/kernels/epilogue.hpp>
 
 #include "backend.hpp"
+#include "primitives/epilogue.hpp"
 
 // The forms in which the convolutions take images and weights. A plain image is dense, float32 and channels-last.
 namespace tenon::cpu {
@@ -21,6 +22,20 @@ namespace tenon::cpu {
 [[nodiscard]] Tensor asMatrices(const Tensor& image, std::int64_t groups);
 
 /// Applies the epilogue to `sums`, which is plain and is overwritten, and stores the results. `out` may be `sums`.
+class ImageWriter {
+ public:
+  ImageWriter(const Tensor& out, const Tensor& sums, const kernels::Epilogue& epilogue);
+
+  /// For those pixels, which are counted over the whole batch.
+  void write(std::int64_t begin, std::int64_t end) const;
+
+ private:
+  Tensor results_;
+  ResultWriter writer_;
+  float* sums_;
+};
+
+/// The same for all of them, on every thread.
 void writeImage(const Tensor& out, const Tensor& sums, const kernels::Epilogue& epilogue);
 
 /// Frozen weights keep what `arrange` makes of them, under that key.

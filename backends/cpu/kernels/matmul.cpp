@@ -7,13 +7,11 @@
 #define HWY_TARGET_INCLUDE "kernels/matmul.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
-#include <hwy/highway.h>
+#include "primitives/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// Products of float64 and of integers.
 template <class T>
@@ -78,12 +76,52 @@ struct BlockedMatmul {
     }
   }
 
+  /// For one row, which reads the weights once and so gains nothing from panels. It takes `count` columns from `b` on.
+  HWY_FLATTEN static void multiplyRow(T* out, const T* a, const T* b, const Strides& bStrides, std::int64_t depth,
+                                      std::int64_t count) {
+    using V = VectorOf<T>;
+    const std::int64_t rowStride = bStrides[1];
+    if (bStrides[2] != 1) {
+      for (std::int64_t j = 0; j < count; ++j, b += bStrides[2]) {
+        const auto term = [&](std::int64_t k, auto lanes) HWY_ATTR { return lanes.load(a + k) * lanes.load(b + k); };
+        out[j] = hn::ReduceSum(d, foldVectors(0, depth, hn::Zero(d), [](V x, V y) HWY_ATTR { return x + y; }, term));
+      }
+      return;
+    }
+    const auto addRows = [&]<std::int64_t Rows>(std::int64_t k) HWY_ATTR {
+      forEachVector<T>(0, count, [&](std::int64_t j, auto lanes) HWY_ATTR {
+        V sum = lanes.load(out + j);
+        HWY_UNROLL(8)
+        for (std::int64_t i = k; i < k + Rows; ++i)
+          sum = hn::MulAdd(hn::Set(d, a[i]), lanes.load(b + i * rowStride + j), sum);
+        lanes.store(sum, out + j);
+      });
+    };
+    std::int64_t k = 0;
+    for (; k + 8 <= depth; k += 8) addRows.template operator()<8>(k);
+    for (; k < depth; ++k) addRows.template operator()<1>(k);
+  }
+
+  static void multiplyRows(Tensor& out, const Tensor& a, const Tensor& b) {
+    const std::int64_t n = out.size(2);
+    backend::parallelFor(out.size(), backend::ceilDiv(4 * kGrain, a.size(2)), [&](auto begin, auto end) {
+      for (std::int64_t count = 0; begin < end; begin += count) {
+        count = std::min(n - begin % n, end - begin);
+        multiplyRow(backend::data<T>(out) + begin, backend::data<T>(a) + begin / n * a.strides()[0],
+                    backend::data<T>(b) + begin / n * b.strides()[0] + begin % n * b.strides()[2], b.strides(),
+                    a.size(2), count);
+      }
+    });
+  }
+
   static bool run(Context& context, Tensor& out, const Tensor& a, const Tensor& b) {
     const bool isNarrow = out.dtype() != kDTypeOf<T>;
     Tensor& sums = isNarrow ? context.temporary(out.shape(), kDTypeOf<T>) : out;
     const Tensor left = isNarrow ? a.to(kDTypeOf<T>) : a;
     if (backend::isDryRun()) return true;
     sums.fill(0);
+    if (!isNarrow && out.size(1) == 1 && a.strides()[2] == 1 && (b.strides()[1] == 1 || b.strides()[2] == 1))
+      return multiplyRows(out, a, b), true;
     const std::int64_t across = backend::ceilDiv(out.size(2), kWidth);
     const std::int64_t down = backend::ceilDiv(out.size(1), kHeight);
     const std::int64_t work = std::min(out.size(1), kHeight) * kWidth * a.size(2);

@@ -9,13 +9,14 @@
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
 #include "primitives/clamp-inl.hpp"
+#include "primitives/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr hn::CappedTag<float, 16> kTag;
-constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
+constexpr auto kTag = kTagOf<float>;
+constexpr std::int64_t kLanes = kLanesOf<float>;
 
 /// The sums take three quarters of the registers.
 constexpr std::int64_t kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
@@ -70,7 +71,7 @@ HWY_NOINLINE HWY_FLATTEN void multiplyTile(const GemmTile& tile, std::int64_t to
   if (tile.clamp == Clamp::Relu6) forEachSum([](auto& sum, auto, auto) HWY_ATTR { sum = clamped(sum, Clamp::Relu6); });
   forEachSum([&](auto& sum, auto r, auto v) HWY_ATTR {
     float* const to = out + r * outStride + v * kLanes;
-    IsWhole || v + 1 < Vectors ? hn::StoreU(sum, kTag, to) : hn::StoreN(sum, kTag, to, last);
+    IsWhole || v + 1 < Vectors ? hn::StoreU(sum, kTag, to) : SomeLanes{last}.store(sum, to);
   });
 }
 

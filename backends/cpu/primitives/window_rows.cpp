@@ -16,13 +16,9 @@ WindowRows::WindowRows(const Tensor& out, const Tensor& x, const kernels::Window
       batchStride_(x.strides()[0]),
       channels_(x.size(1) / groups),
       groups_(groups),
-      rank_(windows.rank()) {
-  for (int from = 0, to = 3 - rank_; from < rank_; ++from, ++to) {
-    axes_[to] = {x.size(from + 2),     x.strides()[from + 2],  out.size(from + 2),  windows.kernel[from],
-                 windows.stride[from], windows.dilation[from], windows.before[from]};
-  }
-  tapsAdjoin_ = image_.stride == 1 && axes_[2].dilation == 1 && axes_[2].step == channels_;
-}
+      rank_(windows.rank()),
+      axes_(windowAxes(out, x, windows)),
+      tapsAdjoin_(image_.stride == 1 && axes_[2].dilation == 1 && axes_[2].step == channels_) {}
 
 void WindowRows::read(std::int64_t item, std::int64_t top, std::int64_t height, std::int64_t first, std::int64_t depth,
                       RowRuns& runs) const {
@@ -85,7 +81,7 @@ void WindowRows::readRun(const Line& line, const Run& run, const float** starts,
 }
 
 std::pair<std::int64_t, std::int64_t> WindowRows::liveColumns() const {
-  const Axis& axis = axes_[3 - rank_];
+  const WindowAxis& axis = axes_[3 - rank_];
   const std::int64_t perTap = channels_ * axes_[0].taps * axes_[1].taps * axes_[2].taps / axis.taps;
   const std::int64_t gap = axis.before - (axis.places - 1) * axis.stride;
   const std::int64_t first = std::clamp<std::int64_t>(backend::ceilDiv(gap, axis.dilation), 0, axis.taps - 1);

@@ -7,6 +7,7 @@
 #include <tenon/kernels/conv.hpp>
 
 #include "primitives/gemm.hpp"
+#include "primitives/window_axes.hpp"
 
 namespace tenon::cpu {
 
@@ -24,21 +25,6 @@ class WindowRows final : public GemmRows {
   [[nodiscard]] std::pair<std::int64_t, std::int64_t> liveColumns() const;
 
  private:
-  struct Axis {
-    std::int64_t length = 1;
-    std::int64_t step = 0;  ///< In memory.
-    std::int64_t places = 1;
-    std::int64_t taps = 1;
-    std::int64_t stride = 1;
-    std::int64_t dilation = 1;
-    std::int64_t before = 0;
-
-    [[nodiscard]] std::int64_t cell(std::int64_t place, std::int64_t tap) const {
-      return place * stride + tap * dilation - before;
-    }
-    [[nodiscard]] bool holds(std::int64_t cell) const { return cell >= 0 && cell < length; }
-  };
-
   /// `count` columns of a window, which start `skipped` after the first channel of a tap.
   struct Run {
     std::array<std::int64_t, 3> tap;
@@ -61,8 +47,8 @@ class WindowRows final : public GemmRows {
   std::int64_t channels_;  // Of one group.
   std::int64_t groups_;
   int rank_;
-  std::array<Axis, 3> axes_{};  // The leading ones may be of extent 1.
-  bool tapsAdjoin_;             // Whether the taps along the last axis lie side by side, and so make one run.
+  WindowAxes axes_;
+  bool tapsAdjoin_;  // Whether the taps along the last axis lie side by side, and so make one run.
 };
 
 }  // namespace tenon::cpu
