@@ -155,6 +155,18 @@ TEST_CASE("linear applies its bias and activation, to NaN and infinity too", "[m
   expectClose(layer(inputs), expected(), tolerance);
 }
 
+TEST_CASE("16-bit weights that widen in registers keep infinity and NaN", "[matmul][hard]") {
+  const DType dtype = GENERATE(Float16, BFloat16);
+  const int rows = GENERATE(1, 6);
+  const Tensor weight = zeros({40, 128}, like(dtype));
+  weight[3][0].fill(-kInf);
+  weight[39][1].fill(kNan);
+  const Tensor x = full({rows, 40}, 0.25, like(dtype));
+  for (const Tensor& b : {weight, arranged(weight, Arrangement::Transposed)})
+    expectValues(matmul(x, b)[-1].slice(0, {.stop = 3}), {-kInf, kNan, 0});
+  expectValues(mean(weight.transpose().clone(), {1}).slice(0, {.stop = 3}), {-kInf, kNan, 0});
+}
+
 TEST_CASE("a batch of 65537 is within every grid", "[matmul][hard]") {
   const Tensor counts = arange(65537, like()).view({-1, 1, 1}).expand({65537, 2, 1}).clone();
   expectSame(matmul(ones({65537, 2, 2}, like()), counts), counts * 2);

@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/matmul_few_rows.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
-#include <hwy/highway.h>
+#include "primitives/lanes-inl.hpp"
 
 #ifndef TENON_CPU_FEW_ROWS
 #define TENON_CPU_FEW_ROWS
@@ -60,28 +60,9 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-
 constexpr hn::ScalableTag<float> d;
 constexpr std::int64_t kLanes = hn::MaxLanes(d);
 using V = hn::Vec<decltype(d)>;
-
-/// Calls `f(i, load)` for each vector of a range. `load` widens what it loads, and pads the last with zeros.
-template <class F>
-HWY_INLINE void forEachVector(std::int64_t length, const F& f) {
-  const auto widened = [](auto values) HWY_ATTR {
-    if constexpr (std::is_same_v<decltype(values), V>) {
-      return values;
-    } else {
-      return hn::PromoteTo(d, values);
-    }
-  };
-  std::int64_t i = 0;
-  for (; i + kLanes <= length; i += kLanes)
-    f(i, [&]<class T>(const T* from) HWY_ATTR { return widened(hn::LoadU(hn::Rebind<T, decltype(d)>(), from)); });
-  if (const auto rest = static_cast<std::size_t>(length - i); rest > 0)
-    f(i, [&]<class T>(const T* from) HWY_ATTR { return widened(hn::LoadN(hn::Rebind<T, decltype(d)>(), from, rest)); });
-}
 
 /// Each column's weights are adjacent, so each sum is a dot product.
 template <class T, std::int64_t Count>
@@ -94,13 +75,13 @@ HWY_INLINE void byColumns(const FewRows& product) {
                    std::min(first + c, product.columns - 1) * product.weights.stride;
     std::array<std::array<V, Count>, kColumns> sums;
     for (auto& column : sums) column.fill(hn::Zero(d));
-    forEachVector(product.depth, [&](std::int64_t k, const auto& load) HWY_ATTR {
+    forEachVector<float>(0, product.depth, [&](std::int64_t k, auto lanes) HWY_ATTR {
       HWY_UNROLL(4)
       for (std::int64_t c = 0; c < kColumns; ++c) {
-        const V factors = load(columns[c] + k);
+        const V factors = lanes.template loadAs<float>(columns[c] + k);
         HWY_UNROLL(4)
         for (std::int64_t r = 0; r < Count; ++r)
-          sums[c][r] = hn::MulAdd(load(product.x + r * product.xStride + k), factors, sums[c][r]);
+          sums[c][r] = hn::MulAdd(lanes.load(product.x + r * product.xStride + k), factors, sums[c][r]);
       }
     });
     HWY_UNROLL(4)
@@ -123,13 +104,13 @@ HWY_INLINE void byRows(const FewRows& product) {
     const std::int64_t stride = product.weights.rowStride;
     std::array<std::array<float, Rows>, Count> x;
     for (std::int64_t r = 0; r < Count; ++r) std::copy_n(product.x + r * product.xStride + k, Rows, x[r].begin());
-    forEachVector(product.columns, [&](std::int64_t j, const auto& load) HWY_ATTR {
+    forEachVector<float>(0, product.columns, [&](std::int64_t j, auto lanes) HWY_ATTR {
       std::array<V, Count> parts;
       parts.fill(hn::Zero(d));
       HWY_UNROLL(8)
       for (std::int64_t i = 0; i < Rows; ++i) {
         __builtin_prefetch(first + (i + Rows) * stride + j, 0, 2);
-        const V factors = load(first + i * stride + j);
+        const V factors = lanes.template loadAs<float>(first + i * stride + j);
         HWY_UNROLL(4)
         for (std::int64_t r = 0; r < Count; ++r) parts[r] = hn::MulAdd(hn::Set(d, x[r][i]), factors, parts[r]);
       }

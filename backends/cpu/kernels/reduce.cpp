@@ -159,6 +159,19 @@ struct Reducer<kernels::ArgExtreme<Greatest>, T> {
   }
 };
 
+template <class T, class Narrow>
+HWY_FLATTEN void sumNarrowRows(T* sums, const std::byte* values, Tile tile) {
+  using V = VectorOf<T>;
+  const auto* row = reinterpret_cast<const Narrow*>(values);
+  const auto term = [&](std::int64_t i, auto lanes) HWY_ATTR {
+    prefetchAhead(row + i, 1);
+    return lanes.template loadAs<T>(row + i);
+  };
+  const auto add = [](V a, V b) HWY_ATTR { return a + b; };
+  for (std::int64_t i = 0; i < tile.rows; ++i, row += tile.columns)
+    sums[i] = hn::ReduceSum(kTagOf<T>, foldVectors(0, tile.columns, filled<V>(0), add, term));
+}
+
 /// Reductions that differ only in how they finish share their loops.
 template <class Op>
 using LoopsOf = std::conditional_t<std::same_as<Op, kernels::Mean>, kernels::Sum,
@@ -167,7 +180,15 @@ using LoopsOf = std::conditional_t<std::same_as<Op, kernels::Mean>, kernels::Sum
 template <class Op, class T>
 bool reduce(Context& context, Tensor& out, const Tensor& x, const std::optional<Tensor>& center, double divisor) {
   using Loops = Reducer<LoopsOf<Op>, T>;
-  Fold<Op, T>({Loops::rows, Loops::columns, Loops::kShortestRow}, out, x, center, divisor).run(context);
+  FoldLoops<kernels::StateOf<Op, T>, T> loops{Loops::rows, Loops::columns, Loops::kShortestRow};
+  constexpr bool kIsSum = std::same_as<LoopsOf<Op>, kernels::Sum>;
+  if constexpr (kIsSum && std::same_as<T, std::int64_t>) {
+    if (x.dtype() == DType::Int32) loops.narrowRows = sumNarrowRows<T, std::int32_t>;
+  } else if constexpr (kIsSum && std::same_as<T, float>) {
+    if (x.dtype() == DType::BFloat16) loops.narrowRows = sumNarrowRows<T, hwy::bfloat16_t>;
+    if (x.dtype() == DType::Float16) loops.narrowRows = sumNarrowRows<T, hwy::float16_t>;
+  }
+  Fold<Op, T>(loops, out, x, center, divisor).run(context);
   return true;
 }
 

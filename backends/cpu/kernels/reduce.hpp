@@ -39,6 +39,8 @@ struct FoldLoops {
   void (*columns)(State* states, Matrix<T> x, bool continues);
   /// Shorter rows are quicker to transpose, and fold as columns.
   std::int64_t shortestRow;
+  /// Optional: `rows` for dense rows of the operand's own dtype, which it widens in registers.
+  void (*narrowRows)(State* states, const std::byte* values, Tile tile) = nullptr;
 };
 
 /// Shares a reduction of [outer, count, inner] among threads. The shape alone decides how it is cut into segments,
@@ -100,6 +102,8 @@ class Fold {
       const Plane transposed{x_.at(first * size).data, x_.dtype, 1, count_};
       const T* const values = read(transposed, {count_, lines}, buffer.data());
       loops_.columns(states.data(), {values, count_, lines, lines, centers(first)}, false);
+    } else if (loops_.narrowRows != nullptr) {
+      loops_.narrowRows(states.data(), x_.at(first * size).data, {lines, count_});
     } else {
       const T* const values = read(x_.at(first * size), {1, lines * size}, buffer.data());
       loops_.rows(states.data(), {values, lines, count_, count_, centers(first)});
@@ -161,6 +165,7 @@ class Fold {
     const auto rowAt = [&](std::int64_t row) { return x_.at((run.line * count_ + row) * inner_ + run.column); };
     if (inner_ == 1) {
       const std::int64_t count = run.end - run.begin;
+      if (loops_.narrowRows != nullptr) return loops_.narrowRows(states.data(), rowAt(run.begin).data, {1, count});
       const T* const values = read(rowAt(run.begin), {1, count}, buffer.data());
       return loops_.rows(states.data(), {values, 1, count, count, runCenters, run.begin});
     }

@@ -168,6 +168,7 @@ struct TileCopy {
   template <class D>
   static HWY_FLATTEN void transpose(D d, Matrix<T> to, Matrix<T> from, Tile tile) {
     constexpr std::int64_t kWidth = hn::MaxLanes(D());
+    constexpr int kBits = std::countr_zero(std::uint64_t{kLanes});
     forEachBlock(tile.rows, kLanes, [&](std::int64_t row) HWY_ATTR {
       forEachBlock(tile.columns, kWidth, [&](std::int64_t column) HWY_ATTR {
         const auto load = [&](std::int64_t i) HWY_ATTR { return hn::LoadU(kTag, from.lanes(0, column + i) + row); };
@@ -178,7 +179,7 @@ struct TileCopy {
           if constexpr (kWidth > kLanes) lines[i] = hn::Combine(d, load(i + kLanes), load(i));
         }
 #pragma GCC unroll 4
-        for (int bit = 0; bit < std::countr_zero(std::uint64_t{kLanes}); ++bit) {
+        for (int bit = 0; bit < kBits; ++bit) {
           std::array<hn::Vec<D>, kLanes> mixed;
 #pragma GCC unroll 8
           for (std::int64_t i = 0; i < kLanes / 2; ++i) {

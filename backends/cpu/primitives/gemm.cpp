@@ -54,34 +54,36 @@ class VectorGemm {
         tile.out = sums + column;
         tile.bias = isLast && bias != nullptr ? bias + operands_.feature(block) + column : nullptr;
         tile.residual = isLast && residual != nullptr ? residual + offset + column : nullptr;
-        readPanel(tile, block, k, block.left + column);
-        gemmKernels().multiply(tile, block.height);
+        multiplyPanel(tile, block, k, block.left + column);
       }
     }
     if (isInPlace_) return activation_.applyRest(sums, tile.outStride, size);
     operands_.writer.write(sums, tile.outStride, size, offset, operands_.feature(block));
   }
 
-  /// It copies what is not float32, and a part of a plain matrix unless its rows are close together or are read once.
-  void readPanel(GemmTile& tile, const GemmBlock& block, std::int64_t k, std::int64_t left) const {
-    const std::int64_t lanes = gemmKernels().lanes;
+  /// It copies a panel that is read more than once, unless that is float32 and its rows are close together.
+  void multiplyPanel(GemmTile& tile, const GemmBlock& block, std::int64_t k, std::int64_t left) const {
+    const GemmKernels& kernels = gemmKernels();
     const Plane b = operands_.b(block.item, k, left);
+    tile.b = b.data;
+    tile.bStride = b.rowStride;
     tile.prefetch = reinterpret_cast<const char*>(b.data);
     tile.prefetchStep = 0;
     if (operands_.isPacked()) prefetchNext(tile, block, k, left);
+    const bool isReadOnce = block.height <= kTileRows;
+    if (b.dtype != DType::Float32 && b.stride == 1 && isReadOnce && tile.columns == width_)
+      return (b.dtype == DType::Float16 ? kernels.ofFloat16 : kernels.ofBFloat16)(tile, block.height);
     const bool isUsable =
-        b.stride == 1 && tile.columns % lanes == 0 && (b.rowStride <= 2 * width_ || block.height <= kTileRows);
-    if (b.dtype == DType::Float32 && (operands_.isPacked() || isUsable)) {
-      tile.b = reinterpret_cast<const float*>(b.data);
-      tile.bStride = b.rowStride;
-      return;
+        b.stride == 1 && tile.columns % kernels.lanes == 0 && (b.rowStride <= 2 * width_ || isReadOnce);
+    if (b.dtype != DType::Float32 || !(operands_.isPacked() || isUsable)) {
+      float* const buffer = threadsOwn<PanelBuffer>().data();
+      tile.b = buffer;
+      tile.bStride = operands_.isPacked() ? b.rowStride : ceilDiv(tile.columns, kernels.lanes) * kernels.lanes;
+      const std::int64_t columns = operands_.isPacked() ? b.rowStride : tile.columns;
+      if (tile.bStride > columns) std::fill_n(buffer, tile.depth * tile.bStride, 0);  // Or they could be subnormal.
+      widenTile(buffer, tile.bStride, b, {tile.depth, columns});
     }
-    float* const buffer = threadsOwn<PanelBuffer>().data();
-    tile.b = buffer;
-    tile.bStride = operands_.isPacked() ? b.rowStride : ceilDiv(tile.columns, lanes) * lanes;
-    const std::int64_t columns = operands_.isPacked() ? b.rowStride : tile.columns;
-    if (tile.bStride > columns) std::fill_n(buffer, tile.depth * tile.bStride, 0);  // Or they could be subnormal.
-    widenTile(buffer, tile.bStride, b, {tile.depth, columns});
+    kernels.multiply(tile, block.height);
   }
 
   /// Weights mostly come from memory, so the tiles of one stretch share the fetching of the next between them.

@@ -22,7 +22,7 @@ constexpr std::int64_t kLanes = kLanesOf<float>;
 constexpr std::int64_t kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
 /// Rows `top` and on. `IsWhole` says that the columns fill their last vector.
-template <std::int64_t Rows, std::int64_t Vectors, bool IsWhole>
+template <std::int64_t Rows, std::int64_t Vectors, bool IsWhole, class Weight = float>
 HWY_NOINLINE HWY_FLATTEN void multiplyTile(const GemmTile& tile, std::int64_t top, const char* prefetch) {
   std::array<std::array<hn::Vec<decltype(kTag)>, Vectors>, Rows> sums;
   const auto forEachSum = [&](const auto& f) HWY_ATTR {
@@ -41,7 +41,7 @@ HWY_NOINLINE HWY_FLATTEN void multiplyTile(const GemmTile& tile, std::int64_t to
     if (tile.residual != nullptr) __builtin_prefetch(tile.residual + (top + r) * outStride + v * kLanes);
   });
 
-  const float* b = tile.b;
+  const auto* b = static_cast<const Weight*>(tile.b);
   const std::int64_t bStride = tile.bStride;
   const std::int64_t prefetchStep = tile.prefetchStep;
   for (std::int64_t run = 0; run < tile.runCount; ++run) {
@@ -52,8 +52,9 @@ HWY_NOINLINE HWY_FLATTEN void multiplyTile(const GemmTile& tile, std::int64_t to
     HWY_UNROLL(2)
     for (std::int64_t k = -length; k != 0; ++k, b += bStride, prefetch += prefetchStep) {
       __builtin_prefetch(prefetch, 0, 2);
-      forEachSum([&](auto& sum, std::int64_t r, std::int64_t v)
-                     HWY_ATTR { sum = hn::MulAdd(hn::Set(kTag, ends[r][k]), hn::LoadU(kTag, b + v * kLanes), sum); });
+      forEachSum([&](auto& sum, std::int64_t r, std::int64_t v) HWY_ATTR {
+        sum = hn::MulAdd(hn::Set(kTag, ends[r][k]), AllLanes().loadAs<float>(b + v * kLanes), sum);
+      });
     }
   }
 
@@ -89,10 +90,20 @@ void multiplyDown(const GemmTile& tile, std::int64_t height) {
   }
 }
 
+template <class Weight, std::size_t... I>
+void multiplyNarrow(const GemmTile& tile, std::int64_t height) {
+  static constexpr std::array kByRows{multiplyTile<I + 1, kPanelVectors, true, Weight>...};
+  kByRows[height - 1](tile, 0, tile.prefetch);
+}
+
 template <std::size_t... V>
 void chooseTiles(std::index_sequence<V...> /*vectors*/) {
   static_assert(kTileRows == 6);
-  gemmKernels() = {kLanes, kLanes * kPanelVectors, {multiplyDown<V + 1, 0, 1, 2, 3, 4, 5>...}};
+  gemmKernels() = {kLanes,
+                   kLanes * kPanelVectors,
+                   {multiplyDown<V + 1, 0, 1, 2, 3, 4, 5>...},
+                   multiplyNarrow<hwy::float16_t, 0, 1, 2, 3, 4, 5>,
+                   multiplyNarrow<hwy::bfloat16_t, 0, 1, 2, 3, 4, 5>};
 }
 
 [[maybe_unused]] void chooseGemmKernels() { chooseTiles(std::make_index_sequence<kPanelVectors>()); }

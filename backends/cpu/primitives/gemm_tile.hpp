@@ -19,7 +19,7 @@ struct GemmTile {
   const std::int64_t* runLengths;
   std::int64_t runCount;
   std::int64_t depth;  ///< Their sum.
-  const float* b;      ///< Its rows are read as whole vectors, so there has to be room past the last one.
+  const void* b;       ///< Its rows are read as whole vectors, so there has to be room past the last one.
   std::int64_t bStride;
   float* out;
   std::int64_t outStride;
@@ -33,12 +33,16 @@ struct GemmTile {
 };
 
 struct GemmKernels {
+  using Kernel = void (*)(const GemmTile&, std::int64_t rows);
   static constexpr std::int64_t kMaxVectors = 4;
 
   std::int64_t lanes;
   std::int64_t panelWidth;
   /// By the vectors that the columns take, less one. Each goes down any number of rows, a tile at a time.
-  std::array<void (*)(const GemmTile&, std::int64_t rows), kMaxVectors> byVectors;
+  std::array<Kernel, kMaxVectors> byVectors;
+  /// For one tile of a panel's whole width, where `b` is not float32 and widens in registers.
+  Kernel ofFloat16;
+  Kernel ofBFloat16;
 
   void multiply(const GemmTile& tile, std::int64_t rows) const {
     byVectors[static_cast<std::uint32_t>(tile.columns - 1) / static_cast<std::uint32_t>(lanes)](tile, rows);

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <hwy/highway.h>
 
@@ -57,11 +58,30 @@ HWY_INLINE V extreme(V a, V b) {
   return result;
 }
 
+/// Lanes of a narrower type, as `T`.
+template <class T, class V>
+HWY_INLINE VectorOf<T> widened(V narrow) {
+  if constexpr (std::is_same_v<V, VectorOf<T>>) {
+    return narrow;
+  } else if constexpr (std::is_same_v<hn::TFromV<V>, hwy::float16_t> && HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2) {
+    // Where it has no instruction, Highway takes the exponent of infinity and NaN for an ordinary one.
+    using Wide = VectorOf<T>;
+    const Wide x = hn::PromoteTo(kTagOf<T>, narrow);
+    return hn::Or(x, hn::IfThenElseZero(hn::Abs(x) >= filled<Wide>(65536), hn::Inf(kTagOf<T>)));
+  } else {
+    return hn::PromoteTo(kTagOf<T>, narrow);
+  }
+}
+
 /// All the lanes of a vector. Code that is generic over this and `SomeLanes` serves a loop's body and its remainder.
 struct AllLanes {
   template <class T>
   HWY_INLINE VectorOf<T> load(const T* from) const {
     return hn::LoadU(kTagOf<T>, from);
+  }
+  template <class T, class Narrow>
+  HWY_INLINE VectorOf<T> loadAs(const Narrow* from) const {
+    return widened<T>(hn::LoadU(hn::Rebind<Narrow, hn::ScalableTag<T>>(), from));
   }
   template <class T>
   HWY_INLINE void store(VectorOf<T> values, T* to) const {
@@ -93,6 +113,10 @@ struct SomeLanes {
   template <class T>
   HWY_INLINE VectorOf<T> load(const T* from) const {
     return hn::LoadN(kTagOf<T>, from, count);
+  }
+  template <class T, class Narrow>
+  HWY_INLINE VectorOf<T> loadAs(const Narrow* from) const {
+    return widened<T>(hn::LoadN(hn::Rebind<Narrow, hn::ScalableTag<T>>(), from, count));
   }
   template <class T>
   HWY_INLINE void store(VectorOf<T> values, T* to) const {

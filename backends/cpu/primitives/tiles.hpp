@@ -84,6 +84,7 @@ class Tiling {
       grid_.shape[axis] = backend::ceilDiv(grid_.shape[axis], step);
       for (Strides& strides : grid_.strides) strides[axis] *= step;
     }
+    grid_.merge();
   }
 
   [[nodiscard]] Plane plane(std::size_t operand, const std::byte* data, DType dtype) const {
@@ -101,11 +102,13 @@ class Tiling {
   /// Calls `f(offsets, tile)` for tiles `[begin, end)`.
   template <class F>
   void forEach(std::int64_t begin, std::int64_t end, const F& f) const {
+    std::array<std::int64_t, N + 2> steps;
+    for (std::size_t k = 0; k < N + 2; ++k) steps[k] = grid_.strides[k][-1];
     grid_.forEachRun(begin, end, [&](auto at, std::int64_t count) {
       for (; count > 0; --count) {
         f(std::as_const(at),
           Tile{std::min(tile_.rows, whole_.rows - at[N]), std::min(tile_.columns, whole_.columns - at[N + 1])});
-        for (std::size_t k = 0; k < N + 2; ++k) at[k] += grid_.strides[k][-1];
+        for (std::size_t k = 0; k < N + 2; ++k) at[k] += steps[k];
       }
     });
   }
