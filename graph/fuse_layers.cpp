@@ -62,49 +62,6 @@ class Chain {
   const Tensor* between_ = nullptr;
 };
 
-/// If the chain's last step is that op of the scores and of something that broadcasts to them, the latter.
-template <class Op>
-const Operand* otherOperand(const Chain& chain, bool commutes) {
-  const auto* const arguments = chain.last().argumentsOf<Op>();
-  if (arguments == nullptr || !chain.last().out().isContiguous()) return nullptr;
-  const std::vector<Operand>& operands = std::get<1>(*arguments).operands;
-  const auto isScores = [&](const Operand& operand) {
-    return operand.isTensor() && chain.passesOn(operand.tensor()) &&
-           operand.tensor().size() == chain.last().out().size();
-  };
-  return isScores(operands[0]) ? &operands[1] : commutes && isScores(operands[1]) ? operands.data() : nullptr;
-}
-
-void fuseAttention(Chain chain) {
-  const auto& [scores, q, k] = *chain.last().argumentsOf<kernels::Matmul>();
-  if (chain.extend() == nullptr) return;
-
-  kernels::ScoreSteps steps;
-  const Operand* const divisor = otherOperand<kernels::Divide>(chain, false);
-  if (const Operand* scale = divisor != nullptr ? divisor : otherOperand<kernels::Multiply>(chain, true)) {
-    steps.divides = divisor != nullptr;
-    if (scale->isTensor()) {
-      steps.scaleTensor = scale->tensor();
-    } else {
-      steps.scale = scale->scalar().to<double>();
-    }
-    if ((scale->isTensor() && scale->tensor().size() != 1) || chain.extend() == nullptr) return;
-  }
-  if (const Operand* mask = otherOperand<kernels::Add>(chain, true); mask != nullptr && mask->isTensor()) {
-    steps.mask = mask->tensor().expand(chain.last().out().shape());
-    if (steps.mask->rank() < 2 || steps.mask->size(-1) != k.size(2) || steps.mask->strides()[-1] != 1) return;
-    if (chain.extend() == nullptr) return;
-  }
-
-  const auto* const softmax = chain.last().argumentsOf<kernels::Softmax>();
-  if (softmax == nullptr || !chain.passesOn(std::get<1>(*softmax)) || std::get<1>(*softmax).size(1) != k.size(2))
-    return;
-  if (chain.extend() == nullptr || chain.last().argumentsOf<kernels::Matmul>() == nullptr) return;
-  auto [out, weights, v] = *chain.last().argumentsOf<kernels::Matmul>();
-  if (chain.passesOn(weights) && weights.shape() == scores.shape())
-    chain.replaceBy(makeStep<kernels::FusedAttention>(out, q, k, steps, v));
-}
-
 void fuseConvolutions(Chain chain) {
   const auto& [wide, x, panels, pointwise, one, first] = *chain.last().argumentsOf<kernels::PackedConv>();
   if (pointwise.kernel.product() != 1 || pointwise.stride.product() != 1 || first.residual ||
@@ -123,12 +80,9 @@ void fuseConvolutions(Chain chain) {
 
 void fuseLayers(Recording& recording) {
   const auto id = backend::backendId(recording.device);
-  const bool hasAttention = registry::find<kernels::FusedAttention>(id, DType::Float32) != nullptr;
-  const bool hasConvolutions = registry::find<kernels::PointwiseDepthwise>(id, DType::Float32) != nullptr;
-  if (!hasAttention && !hasConvolutions) return;
+  if (registry::find<kernels::PointwiseDepthwise>(id, DType::Float32) == nullptr) return;
   StepEditor editor(recording);
   for (std::size_t i = 0; i < recording.steps.size(); ++i) {
-    if (recording.steps[i].argumentsOf<kernels::Matmul>() != nullptr) fuseAttention({recording, editor, i});
     if (recording.steps[i].argumentsOf<kernels::PackedConv>() != nullptr) fuseConvolutions({recording, editor, i});
   }
   std::erase_if(recording.steps, [](const Step& step) { return !step.call; });

@@ -8,9 +8,10 @@ if highway_dep.found()
   cpu_sources += [
     'copy_cast/copy_cast.cpp',
     'copy_cast/strided_copy.cpp',
-    'fusion/attention.cpp',
     'fusion/fused.cpp',
     'fusion/pointwise_depthwise.cpp',
+    'fusion/projections.cpp',
+    'kernels/attention.cpp',
     'kernels/conv.cpp',
     'kernels/conv_operands.cpp',
     'kernels/conv_transpose.cpp',
@@ -19,6 +20,7 @@ if highway_dep.found()
     'kernels/index.cpp',
     'kernels/linear.cpp',
     'kernels/resize_nearest.cpp',
+    'kernels/rotary_embedding.cpp',
     'kernels/scatter.cpp',
     'kernels/sort.cpp',
     'primitives/epilogue.cpp',
@@ -53,6 +55,7 @@ if highway_dep.found()
     'kernels/resize.cpp',
     'kernels/random.cpp',
     'kernels/cumsum.cpp',
+    'kernels/attention_weights.cpp',
     'primitives/line_gather.cpp',
   ]
   cpu_deps += highway_dep

@@ -1,6 +1,7 @@
 library_parts += static_library(
   'reference',
   'backend.cpp',
+  'kernels/attention.cpp',
   'kernels/channel_norm.cpp',
   'kernels/conv.cpp',
   'kernels/elementwise.cpp',

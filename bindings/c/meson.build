@@ -7,6 +7,7 @@ c_onnx_source = files('onnx.cpp', 'onnx_options.cpp')
 
 library_parts += static_library(
   'c-api',
+  'attention.cpp',
   'compile.cpp',
   'constants.cpp',
   'files.cpp',

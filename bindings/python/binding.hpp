@@ -39,6 +39,7 @@ void bindDLPack(Class& tensor, nb::module_& m);
 void bindCreation(nb::module_& m);
 void bindOps(nb::module_& m);
 void bindLayers(nb::module_& m);
+void bindAttention(nb::module_& m);
 void bindFiles(nb::module_& m);
 void bindCompile(nb::module_& m);
 void bindOnnx(nb::module_& m);

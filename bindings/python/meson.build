@@ -22,6 +22,7 @@ nanobind_library = static_library(
 )
 
 python_sources = files(
+  'attention.cpp',
   'compile.cpp',
   'creation.cpp',
   'dlpack.cpp',

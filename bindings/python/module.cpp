@@ -88,6 +88,7 @@ NB_MODULE(_core, m) {            // NOLINT(performance-unnecessary-value-param, 
   bindCreation(m);
   bindOps(m);
   bindLayers(m);
+  bindAttention(m);
   bindFiles(m);
   bindCompile(m);
   bindOnnx(m);

@@ -16,6 +16,7 @@
 #include <tenon/memory.hpp>
 #include <tenon/ops/activation.hpp>
 #include <tenon/ops/arrange.hpp>
+#include <tenon/ops/attention.hpp>
 #include <tenon/ops/channel_norm.hpp>
 #include <tenon/ops/conv.hpp>
 #include <tenon/ops/elementwise.hpp>

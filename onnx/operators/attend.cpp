@@ -55,7 +55,7 @@ Tensor AttentionBias::isBefore(const Tensor& lengths) const {
 }
 
 Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values, const AttentionBias& bias,
-                const AttentionOptions& options) {
+                const ScoreOptions& options) {
   requireShape("the keys", keys, {queries.size(0), -1, -1, queries.size(3)});
   requireShape("the values", values, {keys.size(0), keys.size(1), keys.size(2), -1});
   if (keys.size(1) == 0 || queries.size(1) % keys.size(1) != 0)

@@ -55,7 +55,7 @@ class StandardAttention {
  private:
   enum Input : std::size_t { kQueries, kKeys, kValues, kMask, kPastKeys, kPastValues, kLengths };
 
-  AttentionOptions options_;
+  ScoreOptions options_;
   std::int64_t queryHeads_;
   std::int64_t keyHeads_;
   std::int64_t left_;

@@ -81,7 +81,7 @@ class GroupQueryAttention {
     bias.add(bias.isBefore(ends));
     bias.addWindow(starts, window_ > 0 ? window_ - 1 : -1, isCausal_ ? 0 : -1);
     if (in.has(kAdded)) bias.add(in[kAdded].slice(-1, {.stop = total}));
-    AttentionOptions options = options_;
+    ScoreOptions options = options_;
     if (in.has(kSinks) || isSmooth_) options.sinks = in.has(kSinks) ? in[kSinks] : zeros({heads_}, like(queries));
     const Attended result = attend(queries, keys.slice(2, {0, total}), values.slice(2, {0, total}), bias, options);
     return {asDType(mergeHeads(result.output), queries.dtype()), keys, values,
@@ -98,7 +98,7 @@ class GroupQueryAttention {
     return {parts[0], parts[1], parts[2]};
   }
 
-  AttentionOptions options_;
+  ScoreOptions options_;
   std::int64_t heads_;
   std::int64_t keyHeads_;
   std::int64_t window_;

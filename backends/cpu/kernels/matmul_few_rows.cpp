@@ -17,20 +17,9 @@
 namespace tenon::cpu {
 namespace {
 
-constexpr std::int64_t kMaxRows = 4;
 constexpr std::int64_t kMaxColumns = 1024;  // At a time.
 constexpr std::int64_t kWeightsAThread = 1 << 17;
 constexpr std::int64_t kMaxWindow = 2048;
-
-/// `sums = x @ weights`, where `x` is float32 rows of adjacent values, and `sums` is row-major.
-struct FewRows {
-  float* sums;
-  const float* x;
-  std::int64_t xStride;
-  Plane weights;
-  std::int64_t depth;
-  std::int64_t columns;
-};
 
 /// A batch of products whose columns fit one vector. The right operands are row-major.
 struct TinyMatrices {
@@ -47,7 +36,7 @@ struct TinyMatrices {
 /// Filled while the library loads.
 constinit struct {
   /// By the weights' dtype, as float32, float16 and bfloat16, and by the number of rows less one.
-  std::array<std::array<void (*)(const FewRows&), kMaxRows>, 3> byRows;
+  std::array<std::array<void (*)(const FewRows&), kMaxFewRows>, 3> byRows;
   void (*tiny)(const TinyMatrices&, std::int64_t begin, std::int64_t end);
   std::int64_t lanes;
 } multipliers{};
@@ -68,6 +57,7 @@ using V = hn::Vec<decltype(d)>;
 template <class T, std::int64_t Count>
 HWY_INLINE void byColumns(const FewRows& product) {
   constexpr std::int64_t kColumns = HWY_TARGET == HWY_AVX3 || Count <= 2 ? 4 : 2;
+  const std::int64_t ahead = kColumns * product.weights.stride;  // The next columns are fetched meanwhile.
   for (std::int64_t first = 0; first < product.columns; first += kColumns) {
     std::array<const T*, kColumns> columns;
     for (std::int64_t c = 0; c < kColumns; ++c)
@@ -78,6 +68,7 @@ HWY_INLINE void byColumns(const FewRows& product) {
     forEachVector<float>(0, product.depth, [&](std::int64_t k, auto lanes) HWY_ATTR {
       HWY_UNROLL(4)
       for (std::int64_t c = 0; c < kColumns; ++c) {
+        __builtin_prefetch(columns[c] + k + ahead, 0, 2);
         const V factors = lanes.template loadAs<float>(columns[c] + k);
         HWY_UNROLL(4)
         for (std::int64_t r = 0; r < Count; ++r)
@@ -88,7 +79,7 @@ HWY_INLINE void byColumns(const FewRows& product) {
     for (std::int64_t c = 0; c < kColumns; ++c) {
       HWY_UNROLL(4)
       for (std::int64_t r = 0; r < Count; ++r)
-        product.sums[r * product.columns + std::min(first + c, product.columns - 1)] = hn::ReduceSum(d, sums[c][r]);
+        product.sums[r * product.sumStride + std::min(first + c, product.columns - 1)] = hn::ReduceSum(d, sums[c][r]);
     }
   }
 }
@@ -121,35 +112,36 @@ HWY_INLINE void byRows(const FewRows& product) {
   for (; k + kStep <= product.depth; k += kStep) add.template operator()<kStep>(k);
   for (; k < product.depth; ++k) add.template operator()<1>(k);
   for (std::int64_t r = 0; r < Count; ++r)
-    std::copy_n(sums[r].begin(), product.columns, product.sums + r * product.columns);
+    std::copy_n(sums[r].begin(), product.columns, product.sums + r * product.sumStride);
 }
 
 template <class T, std::int64_t Count>
-HWY_FLATTEN void multiplyRows(const FewRows& given) {
+HWY_FLATTEN void multiplyCount(const FewRows& given) {
   const FewRows product = given;  // The stores cannot change a copy.
-  product.weights.rowStride == 1 ? byColumns<T, Count>(product) : byRows<T, Count>(product);
+  product.weights.stride != 1 || (product.weights.rowStride == 1 && product.columns == 1) ? byColumns<T, Count>(product)
+                                                                                          : byRows<T, Count>(product);
 }
 
 template <class T>
-constexpr std::array kByRows{multiplyRows<T, 1>, multiplyRows<T, 2>, multiplyRows<T, 3>, multiplyRows<T, 4>};
+constexpr std::array kByRows{multiplyCount<T, 1>, multiplyCount<T, 2>, multiplyCount<T, 3>, multiplyCount<T, 4>};
 
 HWY_FLATTEN void multiplyTiny(const TinyMatrices& given, std::int64_t begin, std::int64_t end) {
   const TinyMatrices t = given;
   const auto multiplyItems = [&](const auto& load, const auto& store, std::int64_t first, std::int64_t last) HWY_ATTR {
     for (std::int64_t item = first; item < last; ++item) {
-      for (std::int64_t top = 0; top < t.m; top += kMaxRows) {
-        std::array<V, kMaxRows> sums;
+      for (std::int64_t top = 0; top < t.m; top += kMaxFewRows) {
+        std::array<V, kMaxFewRows> sums;
         sums.fill(hn::Zero(d));
-        std::array<const float*, kMaxRows> rows;
-        for (std::int64_t r = 0; r < kMaxRows; ++r)
+        std::array<const float*, kMaxFewRows> rows;
+        for (std::int64_t r = 0; r < kMaxFewRows; ++r)
           rows[r] = t.a + item * t.aStrides[0] + std::min(top + r, t.m - 1) * t.aStrides[1];
         for (std::int64_t k = 0; k < t.k; ++k) {
           const V factors = load(t.b + item * t.bStrides[0] + k * t.bStrides[1]);
-          for (std::int64_t r = 0; r < kMaxRows; ++r)
+          for (std::int64_t r = 0; r < kMaxFewRows; ++r)
             sums[r] = hn::MulAdd(hn::Set(d, rows[r][k * t.aStrides[2]]), factors, sums[r]);
         }
         HWY_UNROLL(4)
-        for (std::int64_t r = 0; r < kMaxRows; ++r) {
+        for (std::int64_t r = 0; r < kMaxFewRows; ++r) {
           if (top + r < t.m) store(sums[r], t.out + (item * t.m + top + r) * t.n);
         }
       }
@@ -187,21 +179,18 @@ void run(const Tensor& out, Rows x, const Tensor& weights, const kernels::Epilog
   const auto [rows, columns, depth] = std::array{out.shape()[1], out.shape()[2], weights.shape()[1]};
   const Plane matrix{backend::data(weights), weights.dtype(), depth == 1 ? 1 : weights.strides()[1],
                      weights.strides()[2]};
-  const auto kernel = multipliers.byRows.at(matrix.dtype == DType::Float32   ? 0
-                                            : matrix.dtype == DType::Float16 ? 1
-                                                                             : 2)
-                          .at(rows - 1);
   const ResultWriter writer(out, out.strides()[1], out.strides()[2], epilogue);
   const std::int64_t grain =
       std::max<std::int64_t>(backend::ceilDiv(kWeightsAThread + 1, depth), matrix.stride == 1 ? 64 : 1);
   backend::parallelFor(out.shape()[0] * columns, grain, [&](std::int64_t begin, std::int64_t end) {
-    std::array<float, kMaxRows * kMaxColumns> sums;
+    std::array<float, kMaxFewRows * kMaxColumns> sums;
     for (std::int64_t count = 0; begin < end; begin += count) {
       const std::int64_t item = begin / columns;
       const std::int64_t left = begin % columns;
       count = std::min({kMaxColumns, columns - left, end - begin});
-      kernel({sums.data(), x.data + item * x.itemStride, x.stride,
-              matrix.at(item * weights.strides()[0] + left * matrix.stride), depth, count});
+      multiplyRows({sums.data(), count, x.data + item * x.itemStride, x.stride,
+                    matrix.at(item * weights.strides()[0] + left * matrix.stride), depth, count},
+                   rows);
       writer.write(sums.data(), count, {rows, count}, item * out.strides()[0] + left * out.strides()[2], left);
     }
   });
@@ -230,12 +219,24 @@ bool multiplyTinyMatrices(const Tensor& out, const Tensor& a, const Tensor& b) {
 HWY_EXPORT(chooseMultipliers);
 const VectorStartup startup([] { HWY_DYNAMIC_DISPATCH(chooseMultipliers)(); });
 
+void multiplyRows(const FewRows& product, std::int64_t rows) {
+  const DType dtype = product.weights.dtype;
+  const auto kernel = multipliers.byRows.at(dtype == DType::Float32 ? 0 : dtype == DType::Float16 ? 1 : 2).at(rows - 1);
+  FewRows part = product;
+  for (std::int64_t left = 0; left < product.columns; left += kMaxColumns) {
+    part.sums = product.sums + left;
+    part.weights = product.weights.at(left * product.weights.stride);
+    part.columns = std::min(kMaxColumns, product.columns - left);
+    kernel(part);
+  }
+}
+
 bool multiplyFewRows(Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
   const bool isPlain = !epilogue.bias && !epilogue.residual && epilogue.activation == Activation::None;
   if (isPlain && multiplyTinyMatrices(out, a, b)) return true;
   // A product of a few columns is the transpose of one of a few rows, but for its bias.
-  const bool isTurned = a.shape()[1] > kMaxRows;
-  if (isTurned && (b.shape()[2] > kMaxRows || epilogue.bias)) return false;
+  const bool isTurned = a.shape()[1] > kMaxFewRows;
+  if (isTurned && (b.shape()[2] > kMaxFewRows || epilogue.bias)) return false;
   Tensor x = isTurned ? b.transpose() : a;
   if (x.dtype() != DType::Float32 || (x.strides()[2] != 1 && x.shape()[2] > 1)) x = x.to(DType::Float32);
   if (backend::isDryRun()) return true;
@@ -246,7 +247,7 @@ bool multiplyFewRows(Tensor& out, const Tensor& a, const Tensor& b, const kernel
 
 bool convolveFewPlaces(Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
                        const kernels::Epilogue& epilogue) {
-  if (windows.rank() > 1 || out.shape()[0] > 1 || out.shape()[2] > kMaxRows || out.dtype() != DType::Float32)
+  if (windows.rank() > 1 || out.shape()[0] > 1 || out.shape()[2] > kMaxFewRows || out.dtype() != DType::Float32)
     return false;
   const std::int64_t places = out.shape()[2];
   const std::int64_t channels = weight.shape()[1];
@@ -268,7 +269,7 @@ bool convolveFewPlaces(Tensor& out, const Tensor& x, const Tensor& weight, const
     if (stride == 1) return static_cast<void>(std::copy_n(from, count, to));
     for (std::int64_t i = 0; i < count; ++i) to[i] = from[i * stride];
   };
-  alignas(64) std::array<float, kMaxRows * kMaxWindow> rows;
+  alignas(64) std::array<float, kMaxFewRows * kMaxWindow> rows;
   for (std::int64_t place = 0; place < places; ++place) {
     float* const row = &rows[place * rowStride];
     const std::int64_t start = place * windows.stride[0] - windows.before[0];

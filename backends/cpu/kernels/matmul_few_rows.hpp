@@ -2,10 +2,29 @@
 
 #include <tenon/kernels/conv.hpp>
 
+#include "primitives/tiles.hpp"
+
 // Products that are bound by reading their operands, which they therefore do in the order of memory, with no packing:
-// those of a few rows, of one column, and of tiny matrices. Each gives false unless its operands, which are those of
-// the slots, are of that kind.
+// those of a few rows, of one column, and of tiny matrices.
 namespace tenon::cpu {
+
+inline constexpr std::int64_t kMaxFewRows = 4;
+
+/// `sums = x @ weights`. The first two are float32 rows of adjacent values. One of the weights' strides is 1.
+struct FewRows {
+  float* sums;
+  std::int64_t sumStride;
+  const float* x;
+  std::int64_t xStride;
+  Plane weights;
+  std::int64_t depth;
+  std::int64_t columns;
+};
+
+/// On the calling thread.
+void multiplyRows(const FewRows& product, std::int64_t rows);
+
+// Each of these gives false unless its operands, which are those of the slots, are of that kind.
 
 [[nodiscard]] bool multiplyFewRows(Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue);
 

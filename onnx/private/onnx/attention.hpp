@@ -35,7 +35,7 @@ class AttentionBias {
   std::optional<Tensor> total_;
 };
 
-struct AttentionOptions {
+struct ScoreOptions {
   std::optional<double> scale{};  ///< By default 1 over the root of the width.
   double softCap = 0;
   /// Whether the cap comes after the bias. What masks a key is still added after it.
@@ -58,7 +58,7 @@ struct Attended {
 
 /// Several query heads may share one of keys and values. A query that sees no key gives zeros.
 [[nodiscard]] Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values,
-                              const AttentionBias& bias, const AttentionOptions& options);
+                              const AttentionBias& bias, const ScoreOptions& options);
 
 /// Turns pairs of each head's leading values, which are neighbours or else half of that part apart. `cosines` and
 /// `sines` are [batch or 1, length, pairs].
