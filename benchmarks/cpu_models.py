@@ -17,7 +17,7 @@ from cases import THREADS
 from turns import ONNXRUNTIME, OPENVINO, TENON, TENON_BFLOAT16, Side, Timing, take_turns
 from zoo import twins
 from zoo.agreement import Failure
-from zoo.catalog import TIMED_MODELS
+from zoo.catalog import TIMED_MODELS, Model
 from zoo.folder import ModelFolder
 
 ROOT = Path(__file__).resolve().parents[1]  # A checkout, or a bundle.
@@ -66,9 +66,9 @@ def summary(results: list[Result]) -> Iterator[str]:
                 yield f"{row}, {threads}: {mean}; least {measured[worst]:.2f}×, {worst[0]}"
 
 
-def fetch(names: list[str]) -> dict[str, ModelFolder]:
+def fetch(names: list[str], catalog: dict[str, Model] = TIMED_MODELS) -> dict[str, ModelFolder]:
     """A model that is not in the cache is made from its twin in a bundle, and is otherwise exported."""
-    models = [TIMED_MODELS[name] for name in names]
+    models = [catalog[name] for name in names]
     if TWINS.exists() and (missing := [model for model in models if not (CACHE / model.name).exists()]):
         with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(THREADS) as pool:
             twins.unpack(TWINS, Path(scratch))

@@ -1,5 +1,9 @@
 """How results are judged and published. Nothing here is timed."""
 
+import argparse
+import math
+
+import decoding
 import pytest
 from cases import ROWS, Case
 from conftest import ROOT
@@ -7,6 +11,7 @@ from cpu_models import Result as ModelResult
 from cpu_models import sides_of, summary
 from publish import GENERATED, table
 from report import Result
+from scoreboard import Scoreboard, timing_of
 from targets import verdicts
 from turns import ONNXRUNTIME, TENON, TENON_BFLOAT16, Timing
 from zoo.catalog import MODELS, TIMED_MODELS
@@ -74,3 +79,45 @@ def test_bfloat16_alone_runs_three_models_and_no_peer():
 
 def test_the_seeded_models_are_not_among_the_real_ones():
     assert not {model.name for model in TIMED_MODELS.values()} & set(MODELS)
+
+
+def test_a_scoreboard_goes_on_after_a_failure_and_labels_earlier_peers(tmp_path, capsys):
+    def timings(seconds):
+        return {side: timing_of([each], 0, 0) for side, each in seconds.items()}
+
+    path = tmp_path / "results.json"
+    board = Scoreboard(argparse.Namespace(json=path, skip=None, peer_times=None))
+    with board.attempt("A1 broken"):
+        raise ValueError("no kernel")
+    board.add("A1 small", timings({"Tenon": 2, "slow": 8, "fast": 4}))
+    with pytest.raises(SystemExit, match="1 failed"):
+        board.finish()
+    assert "A1: 2.00× the faster peer" in capsys.readouterr().out
+
+    board = Scoreboard(argparse.Namespace(json=None, skip=None, peer_times=path))
+    board.add("A1 small", timings({"Tenon": 1}))
+    assert not board.times_peer
+    assert list(board.results[0].timings) == ["Tenon", "slow (earlier)", "fast (earlier)"]
+    assert board.results[0].ratio == 4
+
+
+def test_the_decoders_have_the_parameters_of_their_published_models():
+    counts = {name: sum(math.prod(each) for _, each in shape.tensors()) for name, shape in decoding.SHAPES.items()}
+    assert counts == {"135M": 134_515_008, "1B": 1_235_814_400, "8B": 8_030_261_248 - 128256 * 4096}  # 8B is tied here.
+
+
+def test_llama_bench_counts_prompts_from_an_empty_cache_and_tokens_from_a_full_one():
+    case = decoding.cases_of(decoding.SHAPES, 8)[0]
+    seconds = {(512, 0, 0): [9, 1], (0, 64, 0): [5, 5], (512, 0, 512): [7, 7], (0, 64, 512): [256, 128]}
+    build = {"build_commit": "abc", "backends": "CUDA", "gpu_info": "a card"}
+    tests = [
+        {"n_prompt": prompt, "n_gen": tokens, "n_depth": depth, "samples_ns": [s * 10**9 for s in each], **build}
+        for (prompt, tokens, depth), each in seconds.items()
+    ]
+    assert decoding.from_llama_bench(tests, case) == {
+        "version": "abc",
+        "first_prompt_seconds": 9,
+        "prompt_seconds": [1],
+        "first_token_seconds": 4,
+        "token_seconds": [2],
+    }
