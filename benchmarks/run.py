@@ -18,10 +18,11 @@ import onnx_cases
 import peer
 import report
 import torch
+import transformer_rows
 from cases import ROWS, THREADS, Case, M
 
 # These rows print a table of their own.
-LINE_ROWS = {**changing_shapes.ROWS, **cpu_rows.ROWS}
+LINE_ROWS = {**changing_shapes.ROWS, **cpu_rows.ROWS, **transformer_rows.ROWS}
 ALL_ROWS = [*ROWS, *LINE_ROWS]
 
 
