@@ -29,6 +29,8 @@ dependencies:
   - cli11
   - libsndfile
   - soxr
+  - pcre2>=10.40
+  - libutf8proc
   # Tests
   - catch2>=3.4
   - rapidcheck
@@ -41,6 +43,7 @@ dependencies:
   - onnx=1.21 # For its node tests.
   - onnxruntime=*=*cpu
   - huggingface_hub
+  - tokenizers
   - pytest-xdist
   # Lint
   - clang-tools=22

@@ -18,6 +18,16 @@ vad_dep = declare_dependency(
   dependencies: tenon_dep,
 )
 odometry_sources = files('odometry/network.cpp', 'odometry/weights.cpp')
+decoder_dep = declare_dependency(
+  include_directories: '.',
+  link_with: static_library(
+    'generate-decoder',
+    files('generate/decoder.cpp', 'generate/rotary.cpp', 'generate/token_stream.cpp', 'generate/weights.cpp'),
+    dependencies: [tenon_dep, fmt_dep],
+    override_options: 'optimization=0',
+  ),
+  dependencies: tenon_dep,
+)
 
 # The voice detector finds its default recording beside itself.
 example_sources = {
@@ -36,6 +46,27 @@ if has_onnx
     'speak/main.cpp',
     'speak/voice.cpp',
     dependencies: [onnx_dep, audio_deps[0], cli_dep, fmt_dep, json_dep],
+    override_options: 'optimization=0',
+  )
+endif
+text_deps = [
+  dependency('libpcre2-8', version: '>=10.40', required: false, include_type: 'system'),
+  dependency('libutf8proc', required: false, include_type: 'system'),
+]
+if text_deps[0].found() and text_deps[1].found()
+  # Unoptimised, reading a tokenizer would take seconds.
+  generate_files = static_library(
+    'generate-files',
+    files('generate/bpe.cpp', 'generate/chat.cpp', 'generate/checkpoint.cpp', 'generate/pre_tokenizer.cpp'),
+    files('generate/regex.cpp', 'generate/tokenizer.cpp', 'generate/unicode.cpp'),
+    dependencies: [tenon_dep, text_deps, fmt_dep, json_dep],
+    override_options: 'optimization=1',
+  )
+  example_programs += executable(
+    'generate',
+    files('generate/main.cpp', 'generate/options.cpp'),
+    link_with: generate_files,
+    dependencies: [decoder_dep, cli_dep, fmt_dep, json_dep],
     override_options: 'optimization=0',
   )
 endif

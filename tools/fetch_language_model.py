@@ -1,0 +1,25 @@
+"""Prints the folder of the demo's language model, which it downloads once from Hugging Face."""
+
+import sys
+from pathlib import Path
+
+import httpx
+from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+FILES = ["config.json", "generation_config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+
+
+def fetch() -> str:
+    paths = [try_to_load_from_cache(MODEL, name) for name in FILES]
+    if all(isinstance(path, str) for path in paths):
+        return str(Path(str(paths[0])).parent)
+    print(f"Downloading {MODEL}", file=sys.stderr)
+    try:
+        return str(snapshot_download(MODEL, allow_patterns=FILES))
+    except (OSError, httpx.HTTPError) as error:
+        sys.exit(f"Cannot download {MODEL}: {error}\nPass the folder of a model with --model.")
+
+
+if __name__ == "__main__":
+    print(fetch())
