@@ -97,6 +97,10 @@ def test_onnx_models_match_their_peers():
     succeed(ROOT / ".cache/peers/bin/pytest", *files, PYTHONPATH=ROOT / "benchmarks")
 
 
+def test_generated_text_matches_transformers():
+    succeed(ROOT / ".cache/peers/bin/pytest", ROOT / "tests/generate_peers.py")
+
+
 def test_the_static_libraries() -> None:
     succeed(TOOLS / "pytest", ROOT / "tests/static_check.py")
 
