@@ -30,7 +30,7 @@ Character firstCharacter(std::string_view text) {
   int high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
   for (std::size_t i = 1; i < size; ++i) {
     if (i == text.size()) return {Character::State::Unfinished, i};
-    if (const auto byte = static_cast<unsigned char>(text[i]); byte < low || byte > high)
+    if (const int byte = static_cast<unsigned char>(text[i]); byte < low || byte > high)
       return {Character::State::Invalid, i};
     low = 0x80;
     high = 0xBF;
