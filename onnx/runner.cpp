@@ -42,16 +42,19 @@ Model::Runner::Runner(Program program, Device device, const ModelOptions& option
     fail<UnsupportedError>("Tenon cannot run it:\n  {}", fmt::join(reasons, "\n  "));
   const backend::RunScope scope({.threads = settings_.threads});
   const LaterPasses later = optimize(model_.program, options);
+  std::vector<Cache> caches = options.appendsInPlace ? findCaches(model_.program) : std::vector<Cache>();
   const std::int64_t limit = options.memoryLimit.value_or(INT64_MAX);
   const std::int64_t room = limit - (later.packsWeights ? prepackOperators(model_.program, device) : 0);
   if (room < 0) fail<OutOfMemoryError>("its weights take more than its memory limit");
 
   Schedule schedule(model_.program);
   model_.host = findHostValues(model_.program, schedule);
+  if (!caches.empty()) decoder_ = std::make_unique<Decoder>(model_, schedule, std::move(caches));
   const backend::RunScope placing(settings_);  // The math mode may let weights be kept narrower.
   model_.weights = placeWeights(model_.program, schedule, model_.host.isNeeded, {device, later.packsWeights, room});
-  planner_ = std::make_unique<Planner>(model_, later.planOptions,
-                                       options.memoryLimit ? room - model_.weights.bytes : INT64_MAX, schedule.end());
+  const std::int64_t roomForRuns = options.memoryLimit ? room - model_.weights.bytes : INT64_MAX;
+  planner_ = std::make_unique<Planner>(model_, later.planOptions, roomForRuns, schedule.end());
+  if (decoder_) decoder_->start(*planner_, roomForRuns);
   allOutputs_ = std::make_shared<const Request>(std::move(schedule), model_);
   forEachNode(model_.program.graph, [](Node& node) { node.attributes.clear(); });  // They may still refer to the file.
   returnMemory_();
@@ -67,10 +70,7 @@ Values Model::Runner::run(const Tensors& tensors, const Sequences& sequences, co
   const std::vector<std::size_t>& positions = request.schedule.outputPositions;
   requireAmongOutputs(summary().outputs, positions, options.into);
 
-  const bool isEager = graph::mustRunEagerly();
-  std::vector<Value> results =
-      Execution(model_, request, *planner_, options.into, isEager).run(startOf(request, tensors, sequences));
-  if (isEager) takeOwnership(results);
+  std::vector<Value> results = resultsOf(request, tensors, sequences, options.into);
   Values outputs;
   for (std::size_t k = 0; k < results.size(); ++k) {
     const std::string& name = summary().outputs[positions[k]].name;
@@ -98,31 +98,41 @@ std::shared_ptr<const Request> Model::Runner::requestFor(const std::vector<std::
   });
 }
 
-RunState Model::Runner::startOf(const Request& request, const Tensors& tensors, const Sequences& sequences) const {
+std::vector<Value> Model::Runner::resultsOf(const Request& request, const Tensors& tensors, const Sequences& sequences,
+                                            const Tensors& into) {
   const std::vector<Port>& ports = summary().inputs;
-  const auto isUsed = [&](ValueId id) { return request.schedule.isLive(id, 0); };
   const auto isRequired = [&](ValueId id) {
     return !ports[id].isOptional && !sequences.contains(ports[id].name) &&
-           (&request == allOutputs_.get() || isUsed(id));
+           (&request == allOutputs_.get() || request.schedule.isLive(id, 0));
   };
-  const Sequences checkedLists = checkedSequences(ports, sequences, device());
-  std::vector<Tensor> checked = checkedInputs(ports, tensors, isRequired);
+  const Sequences lists = checkedSequences(ports, sequences, device());
+  const std::optional<Tensors> narrow = decoder_ ? decoder_->withNarrowPasts(tensors) : std::nullopt;
+  std::vector<Tensor> inputs = checkedInputs(ports, narrow ? *narrow : tensors, isRequired);
+  const bool isEager = graph::mustRunEagerly();
+  const bool isWhole = request.schedule.outputs.size() == summary().outputs.size();
+  if (decoder_ && isWhole && !isEager) {
+    if (std::optional<std::vector<Value>> results = decoder_->run(inputs, into)) return *std::move(results);
+  }
+  std::vector<Value> results =
+      Execution(model_, request, *planner_, into, isEager)
+          .run(startOf(request, std::move(inputs), lists), decoder_ ? decoder_->bytesOfCaches() : 0);
+  if (isEager) takeOwnership(results);
+  return results;
+}
+
+RunState Model::Runner::startOf(const Request& request, std::vector<Tensor> inputs, const Sequences& sequences) const {
+  const std::vector<Port>& ports = summary().inputs;
   RunState state;
-  state.values.reserve(tensors.size());
-  for (ValueId id = 0; id < checked.size(); ++id) {
-    Tensor& input = checked[id];
-    if (!isUsed(id)) continue;
-    if (!input.defined()) {
-      const auto list = checkedLists.find(ports[id].name);
-      if (list != checkedLists.end()) state.values.push_back({id, {}, false, Sequence(list->second)});
-      if (list == checkedLists.end() && !ports[id].hasDefault) state.values.push_back({id, {}, false});
-      continue;
+  state.values.reserve(inputs.size());
+  for (ValueId id = 0; id < inputs.size(); ++id) {
+    if (!request.schedule.isLive(id, 0)) continue;
+    if (inputs[id].defined()) {
+      state.values.push_back(model_.placed(id, std::move(inputs[id])));
+    } else if (const auto list = sequences.find(ports[id].name); list != sequences.end()) {
+      state.values.push_back({id, {}, false, Sequence(list->second)});
+    } else if (!ports[id].hasDefault) {
+      state.values.push_back({id, {}, false});
     }
-    const bool isShapeInput = model_.host.isNeeded[id] && input.rank() <= 1 && input.size() <= kMaxShapeValues;
-    if (isShapeInput) graph::requireValuesFor("run");
-    const Device where = isShapeInput ? hostDevice() : device();
-    if (input.device() != where || !input.isContiguous()) input = input.to(where);
-    state.values.push_back({id, std::move(input), isShapeInput});
   }
   return state;
 }

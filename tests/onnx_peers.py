@@ -1,7 +1,9 @@
 """ONNX models beside PyTorch and ONNX Runtime. `./dev release-check` and the bundle run it, since it needs those."""
 
+import functools
 import os
 import random
+import re
 
 import numpy as np
 import onnx_models
@@ -57,6 +59,42 @@ def test_trained_minilm(device):
     from huggingface_hub import hf_hub_download
 
     expect_as_onnx_runtime(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), onnx_models.tokens, device)
+
+
+@online
+@pytest.mark.parametrize("exporter", ["torchscript", "dynamo", "genai"])
+def test_smollm2_gives_the_greedy_tokens_of_transformers(device, exporter):
+    from cpu_models import fetch
+    from zoo.catalog import MODELS
+
+    prompt, expected = smollm2_story()
+    [folder] = fetch([f"smollm2-{exporter}"], MODELS).values()
+    for appends in (False, True):
+        model = tenon.onnx.Model(folder.model, device, append_in_place=appends)
+        pasts = {name: np.zeros((1, 3, 0, 64), "f4") for name in model.inputs if name.startswith("past")}
+        tokens, start = list(prompt), 0
+        while len(tokens) < len(expected):
+            given = {"input_ids": [tokens[start:]], "attention_mask": [[1] * len(tokens)]}
+            given["position_ids"] = [range(start, len(tokens))]
+            outputs = model.run({name: np.array(x) for name, x in given.items() if name in model.inputs} | pasts)
+            pasts = {name: outputs[re.sub("past(_key_values)?", "present", name)] for name in pasts}
+            start = len(tokens)
+            tokens.append(int(np.asarray(outputs["logits"])[0, -1].argmax()))
+        assert tokens == expected
+
+
+@functools.cache
+def smollm2_story():
+    """A prompt, and that with 64 more tokens, which reach into a second bucket of lengths."""
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+    from zoo.decoders import SMOLLM2
+
+    text = "Once upon a time, a carpenter who lived by the sea set out to build a boat. " * 4 + "On the first day"
+    prompt = AutoTokenizer.from_pretrained(SMOLLM2)(text, return_tensors="pt")
+    network = AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
+    [tokens] = network.generate(**prompt, max_new_tokens=64, do_sample=False, eos_token_id=None).tolist()
+    assert len(tokens) - 64 == prompt["input_ids"].shape[1] < 128 < len(tokens)
+    return tokens[:-64], tokens
 
 
 def expect_node(device, operator, inputs, constants, expected):

@@ -37,6 +37,10 @@ tenon_status tenon_model_options_set_seed(tenon_model_options* options, uint64_t
   return attempt([&] { of(options).seed = seed; });
 }
 
+tenon_status tenon_model_options_set_append_in_place(tenon_model_options* options, bool appends) {
+  return attempt([&] { of(options).appendsInPlace = appends; });
+}
+
 tenon_status tenon_model_options_warm_up(tenon_model_options* options, const char* dimension, int64_t least,
                                          int64_t most) {
   return attempt([&] { of(options).warmUp[required(dimension)] = {least, most}; });

@@ -65,6 +65,17 @@ std::shared_ptr<const Segment> Planner::segmentAt(const Request& request, const 
   });
 }
 
+std::shared_ptr<const Segment> Planner::wholeSegment(std::span<const std::int64_t> key, const Schedule& schedule,
+                                                     const std::function<RunState()>& start) {
+  return segments_.get(model_.device, key, [&] {
+    graph::PlanOptions options = options_;
+    options.writesInputsInPlace = true;
+    const auto segment =
+        std::make_shared<const Segment>(model_, schedule, Block{schedule.end() + 1, {}}, start(), arenas_, options);
+    return backend::Sized{segment, segment->bytes() + static_cast<std::int64_t>(key.size_bytes())};
+  });
+}
+
 void Planner::requireRoomFor(std::int64_t bytes) const {
   if (bytes > room_)
     fail<OutOfMemoryError>("the run's values take {} bytes, and the model's memory limit leaves {}", bytes, room_);

@@ -86,6 +86,19 @@ Schedule::Schedule(const Program& program, std::vector<std::size_t> wanted)
     isNeeded[outputs.emplace_back(program.graph.outputs[position])] = true;
   Scheduler(instructions, std::move(isNeeded)).add(program.graph);
   std::ranges::reverse(instructions);
+  findLastUses();
+}
+
+Schedule::Schedule(std::vector<Instruction> list, std::vector<std::size_t> wanted, std::vector<ValueId> results,
+                   std::size_t valueCount)
+    : instructions(std::move(list)),
+      outputPositions(std::move(wanted)),
+      outputs(std::move(results)),
+      liveUntil(valueCount) {
+  findLastUses();
+}
+
+void Schedule::findLastUses() {
   for (std::size_t position = 0; position < end(); ++position) {
     for (const ValueId id : instructions[position].inputs) {
       if (id != kNoValue) liveUntil[id] = position + 1;

@@ -9,6 +9,14 @@
 
 namespace tenon::onnx {
 
+RunState::Live Executable::placed(ValueId id, Tensor input) const {
+  const bool isKnown = isShapeInput(id, input);
+  if (isKnown) graph::requireValuesFor("run");
+  const Device where = isKnown ? hostDevice() : device;
+  if (input.device() != where || !input.isContiguous()) input = input.to(where);
+  return {id, std::move(input), isKnown};
+}
+
 Walk::Walk(const Executable& model, const Schedule& schedule, const RunState& from)
     : model_(model), schedule_(schedule), position_(from.position) {
   for (const auto& [id, tensor, isKnown, sequence] : from.values) {
@@ -103,7 +111,7 @@ bool Walk::belongsOnHost(const Instruction& instruction) const {
     if (!inputs_[i]->host.defined() || inputs_[i]->packed) return false;
     isSmall = isSmall && inputs_[i]->host.size() <= kMaxShapeValues;
   }
-  const auto isNeededOnHost = [&](ValueId id) { return id != kNoValue && model_.host.isNeeded[id]; };
+  const auto isNeededOnHost = [&](ValueId id) { return model_.isNeededOnHost(id); };
   return instruction.mayRunOnHost() && (isSmall || std::ranges::any_of(instruction.outputs, isNeededOnHost));
 }
 
@@ -125,7 +133,7 @@ void Walk::compute(const Instruction& instruction, Body* body) {
     if (id == kNoValue) continue;
     Value& value = values_[id];
     (isOnHost ? value.host : value.device) = std::move(outputs[k]);
-    if (!isOnHost || value.host.size() <= kMaxShapeValues || model_.host.isNeeded[id]) continue;
+    if (!isOnHost || value.host.size() <= kMaxShapeValues || model_.isNeededOnHost(id)) continue;
     value = {.device = value.on(model_.device)};  // It is too large for a plan's key.
   }
 }

@@ -622,6 +622,26 @@ class Rnn:
     def __call__(self, x: Tensor, state: Tensor | tuple[Tensor, Tensor] | None = None, *, lengths: Sequence[int] | None = None) -> tuple[Tensor, Tensor | tuple[Tensor, Tensor]]:
         """The output, and the final state."""
 
+def attention(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None = None, *, causal: bool = False, scale: float | None = None, lengths: Tensor | None = None, window: int | None = None, soft_cap: float = 0.0) -> Tensor:
+    """
+    Scaled dot-product attention over [batch, heads, length, width]. The last query is at the last key in use.
+    """
+
+def rotary_embedding(x: Tensor, cosines: Tensor, sines: Tensor, *, interleaved: bool = False) -> Tensor:
+    """
+    Rotates pairs of each head's leading values, by angles of [length, pairs] or [batch, length, pairs].
+    """
+
+def slice_update(x: Tensor, updates: Tensor, start: Tensor, axis: int) -> None:
+    """
+    Writes `updates` into `x` in place, from a `start` that is on the device.
+    """
+
+def sample_logits(logits: Tensor, seeds: Tensor, positions: Tensor, *, temperature: float = 1.0, top_k: int | None = None, top_p: float = 1.0) -> Tensor:
+    """
+    Draws an index for each row, which follows from that row's seed and position.
+    """
+
 class TensorFile:
     """An open file of named tensors, from its path or its bytes."""
 
@@ -677,7 +697,7 @@ class _Port:
 class _Model:
     """An ONNX model, from its path or its bytes. Threads may share it."""
 
-    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None, seed: int | None = None) -> None:
+    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None, seed: int | None = None, append_in_place: bool = False) -> None:
         """
         `folder` is where the external data of bytes is. docs/onnx.md describes the other options.
         """

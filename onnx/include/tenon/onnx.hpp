@@ -99,6 +99,9 @@ struct ModelOptions {
   std::map<std::pair<std::string, std::string>, CustomOperator> operators{};
   /// With it, the random operators give the same values, run by run, whenever the model is loaded.
   std::optional<std::uint64_t> seed{};
+  /// For a decoder. Each `present` output is then a view with room to spare, which the run that takes it as `past`
+  /// appends to. It keeps its values, but shares them with other presents, so do not write to it.
+  bool appendsInPlace = false;
 };
 
 struct RunOptions {
@@ -126,7 +129,7 @@ class TENON_API Model {
   [[nodiscard]] Device device() const noexcept;
 
   /// The inputs may be on any device. One of another dtype is cast if no value changes, or from float64 to float32.
-  /// The outputs are row-major, on the model's device, and the caller's own.
+  /// The outputs are row-major, on the model's device, and the caller's own, but for the caches of `appendsInPlace`.
   [[nodiscard]] Tensors run(const Tensors& inputs, const RunOptions& options = {}) const;
 
   /// The same with sequences and optionals. `run` throws ValueError for an output that is no tensor.

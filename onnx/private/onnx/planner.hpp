@@ -29,6 +29,11 @@ class Planner {
 
   [[nodiscard]] std::shared_ptr<const Segment> segmentAt(const Request& request, const RunState& state);
 
+  /// The first segment of a schedule that is one block, and whose plan writes to its inputs where they lie. The key
+  /// starts with a negative number, and stands for the schedule and for all that the plan depends on.
+  [[nodiscard]] std::shared_ptr<const Segment> wholeSegment(std::span<const std::int64_t> key, const Schedule& schedule,
+                                                            const std::function<RunState()>& start);
+
   /// Throws OutOfMemoryError if a run cannot hold that much.
   void requireRoomFor(std::int64_t bytes) const;
 

@@ -2,6 +2,7 @@
 
 #include <tenon/backend/run_scope.hpp>
 
+#include "onnx/decoder.hpp"
 #include "onnx/passes.hpp"
 #include "onnx/planner.hpp"
 #include "onnx/ports.hpp"
@@ -35,7 +36,9 @@ class Model::Runner {
   };
 
   [[nodiscard]] std::shared_ptr<const Request> requestFor(const std::vector<std::string>& names);
-  [[nodiscard]] RunState startOf(const Request& request, const Tensors& tensors, const Sequences& sequences) const;
+  [[nodiscard]] std::vector<Value> resultsOf(const Request& request, const Tensors& tensors, const Sequences& sequences,
+                                             const Tensors& into);
+  [[nodiscard]] RunState startOf(const Request& request, std::vector<Tensor> inputs, const Sequences& sequences) const;
 
   MemoryReturn returnMemory_;
   backend::RunSettings settings_;
@@ -43,6 +46,7 @@ class Model::Runner {
   std::shared_ptr<const Request> allOutputs_;
   backend::Cache<const Request> chosenOutputs_{{.maxEntries = 16, .yields = false}};
   std::unique_ptr<Planner> planner_;
+  std::unique_ptr<Decoder> decoder_;  // Null unless it appends in place.
 };
 
 }  // namespace tenon::onnx

@@ -40,6 +40,9 @@ struct Schedule {
   explicit Schedule(const Program& program);
   /// `wanted` are positions among the program's outputs. The schedule points into the program.
   Schedule(const Program& program, std::vector<std::size_t> wanted);
+  /// Of these instructions, whose ids are below `valueCount`. `wanted` has a position for each of the `results`.
+  Schedule(std::vector<Instruction> list, std::vector<std::size_t> wanted, std::vector<ValueId> results,
+           std::size_t valueCount);
 
   [[nodiscard]] std::size_t end() const { return instructions.size(); }
   [[nodiscard]] bool isLive(ValueId id, std::size_t position) const { return liveUntil[id] > position; }
@@ -48,6 +51,9 @@ struct Schedule {
   std::vector<std::size_t> outputPositions;
   std::vector<ValueId> outputs;
   std::vector<std::size_t> liveUntil;  ///< For each value, one past the position of its last use.
+
+ private:
+  void findLastUses();
 };
 
 /// Each has an entry for every value.

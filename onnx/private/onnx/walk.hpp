@@ -15,6 +15,16 @@ struct Executable {
   Program program;
   HostValues host{};
   Weights weights{};
+
+  /// A schedule may have values of its own, after the program's.
+  [[nodiscard]] bool isNeededOnHost(ValueId id) const { return id < host.isNeeded.size() && host.isNeeded[id]; }
+
+  [[nodiscard]] bool isShapeInput(ValueId id, const Tensor& input) const {
+    return host.isNeeded[id] && input.rank() <= 1 && input.size() <= kMaxShapeValues;
+  }
+
+  /// An input as a run starts with it: row-major, and on the host if it is a shape input or else on the device.
+  [[nodiscard]] RunState::Live placed(ValueId id, Tensor input) const;
 };
 
 /// Goes through a schedule. What follows from shapes and other known values it works out on the host, and for the rest

@@ -29,7 +29,8 @@ int main() try {
                            .memoryLimit = 1 << 20,
                            .warmUp = {{"n", {1, 4}}},
                            .operators = {{{"com.example", "Scale"}, scale}},
-                           .seed = 1});
+                           .seed = 1,
+                           .appendsInPlace = true});
   const onnx::Summary& summary = model.summary();
   check(summary.producer == "maker" && summary.version == 7 && !summary.description.empty());
   check(summary.metadata.at("unit") == "metres");

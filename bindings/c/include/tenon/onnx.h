@@ -70,6 +70,7 @@ tenon_status tenon_model_options_set_precision(tenon_model_options* options, ten
 /** A negative limit lifts it. */
 tenon_status tenon_model_options_set_memory_limit(tenon_model_options* options, int64_t bytes);
 tenon_status tenon_model_options_set_seed(tenon_model_options* options, uint64_t seed);
+tenon_status tenon_model_options_set_append_in_place(tenon_model_options* options, bool appends);
 tenon_status tenon_model_options_warm_up(tenon_model_options* options, const char* dimension, int64_t least,
                                          int64_t most);
 
