@@ -3,14 +3,23 @@
 #include <algorithm>
 
 #include "core/storage.hpp"
+#include "graph/step_edits.hpp"
 
 namespace tenon::graph {
 namespace {
 
+void fuseLayers(Recording& recording, std::initializer_list<void (*)(Recording&, StepEditor&)> passes) {
+  StepEditor editor(recording);
+  for (const auto pass : passes) pass(recording, editor);
+  editor.finish();
+  dropDeadSteps(recording);
+}
+
 Recording optimized(Recording recording, const PlanOptions& options) {
   dropDeadSteps(recording);
+  if (options.fusesLayers) fuseLayers(recording, {fuseAttention, fuseRotaryEmbeddings});
   if (options.foldsEpilogues) foldEpilogues(recording);
-  if (options.fusesLayers) fuseLayers(recording);
+  if (options.fusesLayers) fuseLayers(recording, {fuseConvolutions, fuseAppends, fuseProjections});
   if (options.fusesElementwise) fuseElementwise(recording);
   recording.dropUnusedBuffers();
   return recording;
@@ -18,11 +27,15 @@ Recording optimized(Recording recording, const PlanOptions& options) {
 
 /// A graph has fixed addresses, so the inputs and the results may have to be copied. That has to cost less than the
 /// launches that it saves, each of which takes as long as copying a few megabytes.
-bool gainsFromGraph(const Recording& recording) {
+bool gainsFromGraph(const Recording& recording, bool writesInputsInPlace) {
   constexpr std::int64_t kBytesALaunch = std::int64_t{4} << 20;
   std::int64_t cost = kBytesALaunch;
   for (const std::vector<Tensor>* side : {&recording.inputs, &recording.results}) {
-    for (const Tensor& x : *side) cost += recording.bufferOf(x).isUsed ? std::max(kBytesALaunch, bytesOfStorage(x)) : 0;
+    for (const Tensor& x : *side) {
+      const Buffer& buffer = recording.bufferOf(x);
+      const bool staysInPlace = writesInputsInPlace && side == &recording.inputs && buffer.isWritten;
+      if (buffer.isUsed && !staysInPlace) cost += std::max(kBytesALaunch, bytesOfStorage(x));
+    }
   }
   return Plan::capturesOn(recording.device) && cost < std::ssize(recording.steps) * kBytesALaunch;
 }
@@ -31,7 +44,8 @@ bool gainsFromGraph(const Recording& recording) {
 
 ExecutionPlan::ExecutionPlan(Recording recorded, const PlanOptions& options)
     : recording(optimized(std::move(recorded), options)),
-      usesGraph(gainsFromGraph(recording)),
+      writesInputsInPlace(options.writesInputsInPlace),
+      usesGraph(gainsFromGraph(recording, writesInputsInPlace)),
       branches(splitIntoBranches(recording, usesGraph ? Branches::kMaxCount : 1)),
       memory(planMemory(recording, branches)) {}
 

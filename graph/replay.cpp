@@ -66,7 +66,8 @@ void Replay::run(Arenas::Lease& arena, std::span<const Tensor> inputs, std::span
     outputs[i] = storageLike(recording.results[i]).withLayout(recording.results[i].layout());
     freshBytes += bytesOfStorage(outputs[i]);
   }
-  const bool asGraph = mayCapture_ && isWarm_ && !detail::isWatching();
+  const bool asGraph =
+      mayCapture_ && isWarm_ && !detail::isWatching() && (!plan_.writesInputsInPlace || earnsGraphInPlace(inputs));
   const Tensor& memory = arena.memory(layOut(asGraph, inputs, outputs, areOutputsFresh), freshBytes);
 
   uses_ = recording.captured();
@@ -92,6 +93,21 @@ void Replay::run(Arenas::Lease& arena, std::span<const Tensor> inputs, std::span
   }
 }
 
+bool Replay::staysInPlace(const Binding& binding, std::span<const Tensor> inputs) const {
+  return plan_.writesInputsInPlace && binding.isWritten && binding.position < inputs.size() &&
+         isAligned(inputs[binding.position]);
+}
+
+bool Replay::earnsGraphInPlace(std::span<const Tensor> inputs) {
+  addresses_.clear();
+  for (const Binding& binding : bindings_) {
+    if (!staysInPlace(binding, inputs)) continue;
+    if (inputs[binding.position].impl().data() == nullptr) return false;
+    addresses_.push_back(backend::data(inputs[binding.position]));
+  }
+  return graphs_.earnsGraphInPlace(addresses_);
+}
+
 std::int64_t Replay::layOut(bool asGraph, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                             bool areOutputsFresh) {
   std::array<std::int64_t, Branches::kMaxCount + 1> offsets{plan_.memory.bytes};
@@ -99,16 +115,21 @@ std::int64_t Replay::layOut(bool asGraph, std::span<const Tensor> inputs, std::s
     offsets[branch + 1] = offsets[branch] + alignedBytes(scratchWanted_[branch]);
   if (std::exchange(scratchOffsets_, offsets) != offsets) graphs_.clear();
 
-  addresses_.clear();
+  const bool isInPlace = asGraph && plan_.writesInputsInPlace;
+  if (!isInPlace) addresses_.clear();
   for (Binding& binding : bindings_) {
     const bool isInput = binding.position < inputs.size();
     binding.given = isInput ? &inputs[binding.position] : &outputs[binding.position - inputs.size()];
+    if (isInPlace) {
+      binding.isDirect = staysInPlace(binding, inputs);
+      continue;
+    }
     binding.isDirect =
         isAligned(*binding.given) && (isInput || areOutputsFresh || mayWriteDirectly(binding, inputs, outputs));
     if (asGraph && !areOutputsFresh && binding.isDirect && binding.given->impl().data() != nullptr)
       addresses_.push_back(backend::data(*binding.given));
   }
-  if (asGraph && (addresses_.size() < bindings_.size() || !graphs_.earnsGraph(addresses_))) {
+  if (asGraph && !isInPlace && (addresses_.size() < bindings_.size() || !graphs_.earnsGraph(addresses_))) {
     addresses_.clear();
     for (Binding& binding : bindings_) binding.isDirect = false;
   }

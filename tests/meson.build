@@ -29,6 +29,7 @@ conformance = [fs.copyfile('expected.safetensors', kwargs: installed), fs.copyfi
 conformance += executable(
   'conformance',
   'conformance/arrange.cpp',
+  'conformance/attention.cpp',
   'conformance/cast.cpp',
   'conformance/census.cpp',
   'conformance/channel_norm.cpp',
@@ -60,6 +61,7 @@ conformance += executable(
   'conformance/sort.cpp',
   'conformance/strain.cpp',
   'conformance/streams.cpp',
+  'conformance/transformer.cpp',
   'conformance/views.cpp',
   dependencies: [suite_dep, rapidcheck_dep],
   install_rpath: '$ORIGIN/..',

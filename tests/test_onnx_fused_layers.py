@@ -48,7 +48,7 @@ def attention(batch, heads, queries, keys, scaling, mask, outputs=("y",)):
     ],
 )
 def test_attention_is_one_kernel(form, tmp_path):
-    assert [name for name in check(*attention(*form), tmp_path) if name != "copyCast"] == ["fusedAttention"]
+    assert [name for name in check(*attention(*form), tmp_path) if name != "copyCast"] == ["attention"]
 
 
 @pytest.mark.parametrize("outputs", [("y", "weights"), ("y", "s")])

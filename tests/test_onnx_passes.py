@@ -24,7 +24,7 @@ def names_of(model, inputs, folder):
 
 def test_an_encoder_layer_comes_to_few_kernels(tmp_path):
     names = names_of(encoder(layers=1), token_ids(2, 9), tmp_path)
-    assert [names.count(name) for name in ("packedLinear", "layerNorm", "softmax")] == [5, 2, 1]
+    assert [names.count(name) for name in ("packedLinear", "layerNorm", "attention")] == [3, 2, 1]
     assert not {"erf", "gelu", "mean", "sqrt"} & set(names)
 
 

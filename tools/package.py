@@ -23,12 +23,15 @@ CACHED_BYTECODE = shutil.ignore_patterns("__pycache__")
 GPU_TESTS = [
     "cuda/exchange.py",
     "conftest.py",
+    "generate_support.py",
     "onnx_*",
     "test_onnx*.py",
+    "test_attention.py",
     "test_compile.py",
     "test_cuda_*.py",
     "test_edges.py",
     "test_einsum.py",
+    "test_generate.py",
     "test_random_graphs.py",
 ]
 

@@ -35,10 +35,14 @@ endif
 
 # Warning 445 objects to a lambda whose template parameters have to be given.
 nvcc_args = ['--expt-relaxed-constexpr', '--compress-mode=size', '--diag-suppress=445']
+tensor_core_args = nvcc_args
 foreach arch : get_option('gpu_archs')
   nvcc_args += f'-gencode=arch=compute_@arch@,code=sm_@arch@'
+  # Hopper's `wgmma` needs a target of its own, which runs on the same GPUs but takes another pass of the compiler.
+  target = arch == '90' ? '90a' : arch
+  tensor_core_args += f'-gencode=arch=compute_@target@,code=sm_@target@'
 endforeach
-nvcc_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(get_option('gpu_archs')[-1])
+ptx = '-gencode=arch=compute_@0@,code=compute_@0@'.format(get_option('gpu_archs')[-1])
 
 # Fused kernels are compiled at run time, from copies of these headers inside the module.
 embedded = [
@@ -83,11 +87,21 @@ cuda_host = static_library(
   'fusion/nvrtc.cpp',
   nvrtc_headers,
   'runtime/queue.cpp',
+  'kernels/conv.cpp',
   'kernels/rnn.cpp',
   'runtime/runtime.cpp',
   'copy_cast/staging.cpp',
   'copy_cast/tensor.cpp',
-  has_cudnn ? ['vendor/cudnn.cpp', 'kernels/conv.cpp', 'vendor/cudnn_graph.cpp', 'vendor/cudnn_rnn.cpp'] : 'vendor/cudnn_off.cpp',
+  has_cudnn ? ['vendor/cudnn.cpp', 'vendor/cudnn_conv.cpp', 'vendor/cudnn_graph.cpp', 'vendor/cudnn_rnn.cpp'] : 'vendor/cudnn_off.cpp',
+  pic: true,
+  kwargs: cuda_part,
+)
+cuda_tensor_cores = static_library(
+  'cuda-tensor-cores',
+  'kernels/attention_prompt.cu',
+  'kernels/matmul_tiles.cu',
+  cuda_args: [tensor_core_args, ptx],
+  override_options: ['cuda_std=c++20', 'unity=off'],
   pic: true,
   kwargs: cuda_part,
 )
@@ -97,6 +111,11 @@ cuda_module = shared_module(
   'kernels/elementwise.cu',
   'copy_cast/copy_cast.cu',
   'kernels/reduce.cu',
+  'kernels/conv_depthwise.cu',
+  'kernels/attention.cu',
+  'kernels/attention_cache.cu',
+  'kernels/attention_token.cu',
+  'kernels/matmul_few_rows.cu',
   'kernels/channel_norm.cu',
   'kernels/reduce_cumsum.cu',
   'runtime/device_code.cu',
@@ -113,8 +132,8 @@ cuda_module = shared_module(
   'kernels/rnn_team.cu',
   'kernels/search.cu',
   'kernels/sort.cu',
-  link_whole: cuda_host,
-  cuda_args: nvcc_args,
+  link_whole: [cuda_host, cuda_tensor_cores],
+  cuda_args: [nvcc_args, ptx],
   override_options: ['cuda_std=c++20', 'unity=off'],
   kwargs: cuda_part,
   link_language: 'cpp',

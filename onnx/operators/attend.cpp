@@ -34,18 +34,57 @@ void AttentionBias::add(const Tensor& mask) {
   bool fits = mask.rank() >= 1 && mask.rank() <= 4 && mask.size(-1) <= scores_[-1];
   for (int axis = -mask.rank(); fits && axis < -1; ++axis) fits = broadcasts(axis);
   if (!fits) fail<ShapeError>("the mask {} does not fit the scores {}", mask.shape(), scores_);
-  Tensor term = mask.dtype() == DType::Bool ? where(mask, full({}, 0, options_), -INFINITY)
-                                            : asDType(mask, options_.dtype.value_or(mask.dtype()));
-  if (!broadcasts(-1)) term = pad(term, {{0, scores_[-1] - mask.size(-1)}}, {.value = -INFINITY});
-  total_ = total_ ? *total_ + term : term;
+  const bool isBool = mask.dtype() == DType::Bool;
+  Tensor term = isBool || isFloat(mask.dtype()) ? mask : asAdded(mask);
+  if (!broadcasts(-1))
+    term = pad(term, {{0, scores_[-1] - mask.size(-1)}}, {.value = isBool ? Scalar(false) : -INFINITY});
+  std::optional<Tensor>& earlier = parts_.mask;
+  earlier = !earlier                                    ? term
+            : isBool && earlier->dtype() == DType::Bool ? *earlier & term
+                                                        : asAdded(*earlier) + asAdded(term);
 }
 
-void AttentionBias::addWindow(const Operand& offset, std::int64_t left, std::int64_t right) {
+Tensor AttentionBias::asAdded(const Tensor& mask) const {
+  return mask.dtype() == DType::Bool ? where(mask, full({}, 0, options_), -INFINITY)
+                                     : asDType(mask, options_.dtype.value_or(mask.dtype()));
+}
+
+void AttentionBias::setLengths(const Tensor& lengths) {
+  if (lengths.size() != scores_[0])
+    fail<ShapeError>("the lengths {} are not one for each of {} items", lengths.shape(), scores_[0]);
+  parts_.lengths = lengths.reshape({scores_[0]});
+}
+
+void AttentionBias::addWindow(std::int64_t left, std::int64_t right, const std::optional<Operand>& offset) {
   if (left < 0 && right < 0) return;
+  const bool isAligned = !offset || (!parts_.lengths && !offset->isTensor() &&
+                                     offset->scalar().to<std::int64_t>() == scores_[3] - scores_[2]);
+  if (isAligned && right <= 0) {
+    parts_.causal = right == 0;
+    if (left >= 0) parts_.window = left + 1;
+  } else {
+    add(offset ? isInWindow(left, right, *offset) : isInAlignedWindow(left, right));
+  }
+}
+
+Tensor AttentionBias::isInWindow(std::int64_t left, std::int64_t right, const Operand& offset) const {
   const Tensor rows = iota(scores_[2], options_.device).unsqueeze(1);
   const Tensor positions = offset.isTensor() ? rows + alongAxis(offset.tensor(), 0, 4) : tenon::add(rows, offset);
   const Tensor ahead = iota(scores_[3], options_.device) - positions;
-  add(left < 0 ? ahead <= right : right < 0 ? ahead >= -left : (ahead <= right) & (ahead >= -left));
+  return left < 0 ? ahead <= right : right < 0 ? ahead >= -left : (ahead <= right) & (ahead >= -left);
+}
+
+Tensor AttentionBias::isInAlignedWindow(std::int64_t left, std::int64_t right) const {
+  return parts_.lengths ? isInWindow(left, right, *parts_.lengths - scores_[2])
+                        : isInWindow(left, right, scores_[3] - scores_[2]);
+}
+
+std::optional<Tensor> AttentionBias::total() const {
+  AttentionBias whole = *this;
+  if (parts_.lengths) whole.add(isBefore(*parts_.lengths));
+  if (parts_.causal || parts_.window)
+    whole.add(isInAlignedWindow(parts_.window.value_or(0) - 1, parts_.causal ? 0 : -1));
+  return whole.parts_.mask ? std::optional(asAdded(*whole.parts_.mask)) : std::nullopt;
 }
 
 Tensor AttentionBias::isBefore(const Tensor& lengths) const {
@@ -60,14 +99,28 @@ Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values,
   requireShape("the values", values, {keys.size(0), keys.size(1), keys.size(2), -1});
   if (keys.size(1) == 0 || queries.size(1) % keys.size(1) != 0)
     fail<ShapeError>("{} heads of queries cannot share {} of keys", queries.size(1), keys.size(1));
+  const bool capsMask =
+      options.capsBias && options.softCap > 0 && bias.parts().mask && isFloat(bias.parts().mask->dtype());
+  if (!options.showsScores && !options.sinks && !capsMask && queries.size(3) > 0) {
+    AttentionOptions plain = bias.parts();
+    plain.scale = options.scale;
+    plain.softCap = std::max(options.softCap, 0.0);
+    return {attention(queries, keys, values, plain)};
+  }
+
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(queries.size(3))));
-  const std::optional<Tensor>& added = bias.total();
+  const std::optional<Tensor> added = bias.total();
+  const auto cleared = [&](const Tensor& cache) {  // What is not in use may be NaN.
+    return bias.parts().lengths ? where(bias.isBefore(*bias.parts().lengths).transpose(), widened(cache), 0)
+                                : widened(cache);
+  };
   const auto capped = [cap = options.softCap](const Tensor& x) { return cap > 0 ? tanh(x / cap) * cap : x; };
   const auto biased = [&](const Tensor& x) { return added ? x + *added : x; };
 
   Attended result;
   auto& [products, between, scores] = result.scores;
-  products = groupedProduct(widened(queries) * scale, widened(keys).transpose());
+  products =
+      groupedProduct(widened(queries) * scale, (options.showsScores ? widened(keys) : cleared(keys)).transpose());
   between = options.capsBias ? biased(products) : capped(products);
   scores = options.capsBias ? capped(between) : biased(between);
   Tensor logits =
@@ -78,7 +131,7 @@ Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values,
     logits = concat({logits, alongAxis(widened(*options.sinks), 1, 4).expand(column)}, -1);
   }
   result.weights = softmax(logits).slice(-1, {.stop = keys.size(2)});
-  result.output = groupedProduct(result.weights, widened(values));
+  result.output = groupedProduct(result.weights, cleared(values));
   if (added) {
     const Tensor seesNothing = all(*added == -INFINITY, {-1, true});
     result.weights = where(seesNothing, 0, result.weights);
@@ -92,15 +145,7 @@ Tensor rotated(const Tensor& x, const Tensor& cosines, const Tensor& sines, bool
   requireShape("the sines", sines, cosines.shape());
   const std::int64_t pairs = cosines.size(2);
   if (2 * pairs > x.size(3)) fail<ShapeError>("a head of {} values has no {} pairs to turn", x.size(3), pairs);
-  const Slice first = interleaves ? Slice{0, 2 * pairs, 2} : Slice{0, pairs};
-  const Slice second = interleaves ? Slice{1, 2 * pairs, 2} : Slice{pairs, 2 * pairs};
-  const Tensor real = widened(x.slice(3, first));
-  const Tensor imaginary = widened(x.slice(3, second));
-  const Tensor result(x.shape(), x.dtype(), x.device());
-  result.slice(3, first).copyCast(real * cosines.unsqueeze(1) - imaginary * sines.unsqueeze(1));
-  result.slice(3, second).copyCast(real * sines.unsqueeze(1) + imaginary * cosines.unsqueeze(1));
-  result.slice(3, {.start = 2 * pairs}).copyCast(x.slice(3, {.start = 2 * pairs}));
-  return result;
+  return rotaryEmbedding(x, cosines, sines, {interleaves});
 }
 
 Tensor rotatedAt(const Tensor& x, const Tensor& positions, const Tensor& cosines, const Tensor& sines,

@@ -6,13 +6,13 @@ namespace {
 class StandardAttention {
  public:
   explicit StandardAttention(NodeInfo& node)
-      : options_{node.find<double>("scale"), node.number("softcap", 0), /*capsBias=*/node.opset < 25},
+      : options_{
+            node.find<double>("scale"), node.number("softcap", 0), /*capsBias=*/node.opset < 25, {}, node.wants(3)},
         queryHeads_(node.count("q_num_heads", 0, 0)),
         keyHeads_(node.count("kv_num_heads", 0, 0)),
         left_(node.count("left_window_size", -1, -1)),
         right_(node.count("right_window_size", -1, -1)),
-        shownStage_(node.count("qk_matmul_output_mode", 0, 0)),
-        showsScores_(node.wants(3)) {
+        shownStage_(node.count("qk_matmul_output_mode", 0, 0)) {
     if (node.flag("is_causal")) right_ = 0;
     node.ignore("softmax_precision");  // It is float32 or wider.
     if (shownStage_ > 3) fail<UnsupportedError>("qk_matmul_output_mode is {}", shownStage_);
@@ -34,20 +34,16 @@ class StandardAttention {
 
     AttentionBias bias(queries, keys.size(2));
     if (in.has(kMask)) bias.add(in[kMask]);
-    Attended result;
     if (in.has(kLengths)) {
-      const Tensor isFilled = bias.isBefore(in[kLengths]);
-      bias.add(isFilled);
-      bias.addWindow(in[kLengths] - queries.size(2), left_, right_);
-      const auto cleared = [&](const Tensor& cache) { return where(isFilled.transpose(), cache, 0); };  // Of NaN.
-      result = attend(queries, showsScores_ ? keys : cleared(keys), cleared(values), bias, options_);
+      bias.setLengths(in[kLengths]);
+      bias.addWindow(left_, right_);
     } else {
-      bias.addWindow(in.has(kPastKeys) ? in[kPastKeys].size(2) : 0, left_, right_);
-      result = attend(queries, keys, values, bias, options_);
+      bias.addWindow(left_, right_, in.has(kPastKeys) ? in[kPastKeys].size(2) : 0);
     }
+    const Attended result = attend(queries, keys, values, bias, options_);
     const DType dtype = queries.dtype();
     Outputs outputs{asDType(isMerged ? mergeHeads(result.output) : result.output, dtype), keys, values};
-    if (showsScores_)
+    if (options_.showsScores)
       outputs.push_back(asDType(shownStage_ < 3 ? result.scores.at(shownStage_) : result.weights, dtype));
     return outputs;
   }
@@ -61,7 +57,6 @@ class StandardAttention {
   std::int64_t left_;
   std::int64_t right_;
   std::int64_t shownStage_;
-  bool showsScores_;
 };
 
 /// The two domains differ in the order of their inputs, and in what one position stands for.

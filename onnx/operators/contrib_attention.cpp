@@ -10,9 +10,9 @@ namespace {
 /// What Attention and MultiHeadAttention share.
 class MaskedAttention {
  public:
-  explicit MaskedAttention(NodeInfo& node)
+  MaskedAttention(NodeInfo& node, bool showsScores)
       : heads(node.count("num_heads", 1)),
-        scale_(contribScaleOf(node)),
+        options_{.scale = contribScaleOf(node), .showsScores = showsScores},
         masking_(node.number("mask_filter_value", -10000)),
         isCausal_(node.flag("unidirectional")) {}
 
@@ -28,9 +28,10 @@ class MaskedAttention {
     if (mask) bias.add(where(isSeen(*mask, bias, queries, parts[1].size(2)), 0.0, masking_));
     if (added) bias.add(*added);
     if (isFilled) bias.add(*isFilled);
-    if (isCausal_ && queries.size(2) > 1) bias.addWindow(past, -1, 0);
-    const Attended result = attend(queries, parts[1], parts[2], bias, {scale_});
-    return {asDType(mergeHeads(result.output), queries.dtype()), asDType(result.scores.back(), queries.dtype())};
+    if (isCausal_ && queries.size(2) > 1) bias.addWindow(-1, 0, past);
+    const Attended result = attend(queries, parts[1], parts[2], bias, options_);
+    return {asDType(mergeHeads(result.output), queries.dtype()),
+            options_.showsScores ? asDType(result.scores.back(), queries.dtype()) : Tensor()};
   }
 
   std::int64_t heads;
@@ -48,7 +49,7 @@ class MaskedAttention {
     return mask.size() == 2 * batch ? isBeforeEnd & ~bias.isBefore(mask.slice(0, {.start = batch})) : isBeforeEnd;
   }
 
-  std::optional<double> scale_;
+  ScoreOptions options_;
   double masking_;
   bool isCausal_;
 };
@@ -61,7 +62,8 @@ Kernel loadPackedAttention(NodeInfo& node) {
   node.ignore("rotary_embedding_dim");
   const Ints widths = node.integers("qkv_hidden_sizes");
   if (!widths.empty() && widths.size() != 3) fail<UnsupportedError>("qkv_hidden_sizes is {}", widths);
-  return [attention = MaskedAttention(node), widths, wantsPresent = node.wants(1)](Call& in) -> Outputs {
+  return [attention = MaskedAttention(node, /*showsScores=*/false), widths,
+          wantsPresent = node.wants(1)](Call& in) -> Outputs {
     const kernels::PackedWeight* const packed = in.packed(kWeights);
     const Tensor projected = packed != nullptr ? linear(in[kX], *packed, in.optional(kBias))
                                                : linear(in[kX], in[kWeights].transpose(), {in.optional(kBias)});
@@ -77,7 +79,7 @@ Kernel loadPackedAttention(NodeInfo& node) {
 
 class MultiHeadAttention {
  public:
-  explicit MultiHeadAttention(NodeInfo& node) : attention_(node) {}
+  explicit MultiHeadAttention(NodeInfo& node) : attention_(node, /*showsScores=*/node.wants(3)) {}
 
   Outputs operator()(Call& in) const {
     std::vector<Tensor> parts = headsOf(in);

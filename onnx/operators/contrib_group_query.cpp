@@ -30,7 +30,7 @@ class GroupQueryAttention {
   };
 
   explicit GroupQueryAttention(NodeInfo& node)
-      : options_{contribScaleOf(node), node.number("softcap", 0)},
+      : options_{contribScaleOf(node), node.number("softcap", 0), false, {}, node.wants(3)},
         heads_(node.count("num_heads", 1)),
         keyHeads_(node.count("kv_num_heads", 1)),
         window_(node.count("local_window_size", -1, -1)),
@@ -78,16 +78,24 @@ class GroupQueryAttention {
     values = appended(kPastValues, values);
 
     AttentionBias bias(queries, total);
-    bias.add(bias.isBefore(ends));
-    bias.addWindow(starts, window_ > 0 ? window_ - 1 : -1, isCausal_ ? 0 : -1);
+    const std::int64_t left = window_ > 0 ? window_ - 1 : -1;
+    if (isPrompt || in.has(kQueryLengths)) {  // The queries may be padded, and so go past the last key in use.
+      bias.add(bias.isBefore(ends));
+      bias.addWindow(left, isCausal_ ? 0 : -1, isPrompt ? Operand(0) : Operand(starts));
+    } else {
+      bias.setLengths(ends);
+      bias.addWindow(left, isCausal_ ? 0 : -1);
+    }
     if (in.has(kAdded)) bias.add(in[kAdded].slice(-1, {.stop = total}));
     ScoreOptions options = options_;
     if (in.has(kSinks) || isSmooth_) options.sinks = in.has(kSinks) ? in[kSinks] : zeros({heads_}, like(queries));
     const Attended result = attend(queries, keys.slice(2, {0, total}), values.slice(2, {0, total}), bias, options);
-    return {asDType(mergeHeads(result.output), queries.dtype()), keys, values,
-            asDType(showsWeights_ ? result.weights
-                                  : where(bias.total().value_or(Tensor()) == -INFINITY, 0, result.scores.back()),
-                    queries.dtype())};
+    Outputs outputs{asDType(mergeHeads(result.output), queries.dtype()), keys, values};
+    if (!options.showsScores) return outputs;
+    const Tensor shown =
+        showsWeights_ ? result.weights : where(bias.total().value_or(Tensor()) == -INFINITY, 0, result.scores.back());
+    outputs.push_back(asDType(shown, queries.dtype()));
+    return outputs;
   }
 
  private:

@@ -21,11 +21,26 @@ Outputs sumOfInputs(Call& in) {
 
 Outputs meanOfInputs(Call& in) { return asDType(foldInputs(in, widened(in[0]), add) / in.count(), in[0].dtype()); }
 
-/// Toward zero.
+/// An input as a number, if it is one known float and the other input gives the result its dtype and its rank. The
+/// passes over a plan can then tell a scale or a mask for what it is.
+Operand operandOf(Call& in, std::size_t input, std::size_t other) {
+  const Tensor& x = in.like(input);
+  const bool isNumber = in.isKnown(input) && !in.isKnown(other) && x.size() == 1 && isFloat(x.dtype()) &&
+                        x.dtype() == in[other].dtype() && x.rank() <= in[other].rank();
+  return isNumber ? Operand(in.value<double>(input)) : Operand(in[input]);
+}
+
+Outputs productOfInputs(Call& in) { return multiply(operandOf(in, 0, 1), operandOf(in, 1, 0)); }
+Outputs choice(Call& in) { return where(in[0], operandOf(in, 1, 2), operandOf(in, 2, 1)); }
+
+/// Of integers, toward zero.
 Tensor quotient(const Tensor& a, const Tensor& b) {
-  if (isFloat(a.dtype())) return a / b;
   const Tensor floored = floorDivide(a, b);
   return isSignedInteger(a.dtype()) ? floored + ((floored < 0) & (floored * b != a)) : floored;
+}
+
+Outputs quotientOfInputs(Call& in) {
+  return isFloat(in[0].dtype()) ? divide(in[0], operandOf(in, 1, 0)) : quotient(in[0], in[1]);
 }
 
 Kernel loadMod(NodeInfo& node) {
@@ -83,7 +98,7 @@ Operators elementwiseOperators() {
   return {
 #include "plain_operators.inc"
       {"Clip", {6, 1, 3, loadClip}},
-      {"Div", {7, 2, 2, plain([](Call& in) { return quotient(in[0], in[1]); })}},
+      {"Div", {7, 2, 2, plain(quotientOfInputs)}},
       {"Erf", {9, 1, 1, plain([](Call& in) { return asDType(erf(in[0]), in[0].dtype()); })}},
       {"IsInf", {10, 1, 1, loadIsInf}},
       {"IsNaN",
@@ -92,8 +107,10 @@ Operators elementwiseOperators() {
       {"Mean", variadic(meanOfInputs)},
       {"Min", variadic([](Call& in) { return foldInputs(in, in[0], minimum); })},
       {"Mod", {10, 2, 2, loadMod}},
+      {"Mul", {7, 2, 2, plain(productOfInputs)}},
       {"Pow", {7, 2, 2, plain(power)}},
       {"Sum", variadic(sumOfInputs)},
+      {"Where", {9, 3, 3, plain(choice)}},
   };
 }
 

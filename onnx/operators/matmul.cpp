@@ -65,6 +65,15 @@ Kernel loadFusedMatMul(NodeInfo& node) {
   };
 }
 
+/// One product with several weights side by side, and a result for each.
+Kernel loadSiblingProducts(NodeInfo& node) {
+  return [widths = node.integers("widths")](Call& in) {
+    const Tensor all = in.packed(1) != nullptr ? linear(in[0], *in.packed(1), in.optional(2))
+                                               : linear(in[0], in[1].transpose(), {in.optional(2)});
+    return splitSizes(all, widths, -1);
+  };
+}
+
 Kernel loadEinsum(NodeInfo& node) {
   return [equation = node.required<std::string>("equation")](Call& in) {
     std::vector<Tensor> operands(in.count());
@@ -126,6 +135,7 @@ Operators matmulOperators() {
       {"MatMul", withWeight({1, 2, 2, plain(product)})},
       {"com.microsoft.FusedGemm", withWeight({1, 2, 3, loadFusedGemm})},
       {"com.microsoft.FusedMatMul", withWeight({1, 2, 2, loadFusedMatMul})},
+      {"tenon.SiblingProducts", withWeight({1, 2, 3, loadSiblingProducts})},
   };
 }
 

@@ -142,14 +142,16 @@ Kernel loadLocalResponseNorm(NodeInfo& node) {
 }
 
 /// A layer norm or an RMS norm along any one axis, as a pass has found it. It may have a scale, and then a bias too.
+/// If it `casts`, the result has the scale's dtype, whatever the input's is.
 Kernel loadFoundNorm(NodeInfo& node) {
   const auto norm = node.flag("centered") ? layerNorm : rmsNorm;
-  return [norm, given = node.axis(-1), epsilon = epsilonOf(node)](Call& in) {
+  return [norm, given = node.axis(-1), epsilon = epsilonOf(node), casts = node.flag("casts")](Call& in) {
     const Tensor& x = in[0];
     const int axis = axisOf(given, x.rank());
-    if (x.size() > 0 && axis == x.rank() - 1 && in.has(1)) return normalized(norm, in, axis, epsilon, x.dtype());
+    const DType dtype = in[casts ? 1 : 0].dtype();
+    if (x.size() > 0 && axis == x.rank() - 1 && in.has(1)) return normalized(norm, in, axis, epsilon, dtype);
     Tensor y = x.size() == 0 ? x : norm(x.transpose(axis, -1), {{}, {}, epsilon, -1}, {}).transpose(axis, -1);
-    if (in.has(1)) y = y * in[1];
+    if (in.has(1)) y = asDType(y, dtype) * in[1];
     return in.has(2) ? y + in[2] : y;
   };
 }

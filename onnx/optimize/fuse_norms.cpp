@@ -1,5 +1,5 @@
 // An RMS norm is `d / sqrt(mean(d^2) + epsilon)`, and a layer norm the same of `d = x - mean(x)`. Either takes in a
-// scale and then a bias that follow it.
+// scale and then a bias that follow it. Llama's norm is cast to float32, and back before its scale.
 
 #include <cmath>
 
@@ -72,12 +72,33 @@ class NormFusion {
 
   /// `node` multiplies or adds the two.
   bool takeInParameter(Node& node, ValueId normalized, ValueId parameter) {
+    if (node.is("Mul") && takeInCasts(node, graph_.maker(normalized, "Cast"), parameter)) return true;
     const Node* const norm = graph_.maker(normalized, kNorm);
     if (norm == nullptr || !program_.constants[parameter] || norm->inputs.size() != (node.is("Mul") ? 1U : 2U))
       return false;
     std::vector<ValueId> inputs = norm->inputs;
     inputs.push_back(parameter);
     graph_.replace(node, kNorm, std::move(inputs), norm->attributes);
+    return true;
+  }
+
+  /// `node` multiplies the cast's result by the scale.
+  bool takeInCasts(Node& node, const Node* cast, ValueId scale) {
+    const auto castsTo = [&](const Node& each, DType dtype) {
+      return file::dtypeOf(NodeInfo(each, program_).integer("to", 0)) == dtype;
+    };
+    const Node* const norm = cast != nullptr ? graph_.maker(cast->inputs[0], kNorm) : nullptr;
+    const Constant* const weight = program_.constants[scale].get();
+    if (norm == nullptr || norm->inputs.size() != 1 || weight == nullptr || !isFloat(weight->dtype()) ||
+        itemSize(weight->dtype()) < 2 || !castsTo(*cast, weight->dtype())) {
+      return false;
+    }
+    const Node* const widening = graph_.maker(norm->inputs[0], "Cast");
+    file::Attributes attributes = norm->attributes;
+    attributes.emplace("casts", std::int64_t{1});
+    graph_.replace(node, kNorm,
+                   {(widening != nullptr && castsTo(*widening, DType::Float32) ? widening : norm)->inputs[0], scale},
+                   std::move(attributes));
     return true;
   }
 

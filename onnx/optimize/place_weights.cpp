@@ -120,11 +120,13 @@ class WeightPlacer {
     }
     Tensor result(shape, constant.dtype(), device_);
     if (isChannelsLast) {
-      // A depthwise filter has one channel, and the host's kernel goes along the filters instead.
-      const int last = form == Form::DepthwiseFilters && device_.isHost() && constant.dtype() == DType::Float32 ? 0 : 1;
+      // A depthwise filter has one channel, and kernels go along the filters instead.
+      const int last = form == Form::DepthwiseFilters ? 0 : 1;
       Shape stored = shape;
       stored.append(std::exchange(stored[last], 1));
       result = result.view(stored).transpose(last, -1).squeeze(-1);
+    } else if (form == Form::Columns && shape.size() == 2) {  // A device's products do best with the depth innermost.
+      result = result.view({shape[1], shape[0]}).transpose();
     }
     constant.forEachSlice([&](const Tensor& slice, std::int64_t first) {
       result.slice(0, {first, first + slice.size(0)}).copyCast(slice);

@@ -50,6 +50,14 @@ std::vector<Op> allOps() {
       {"gridSample", Floats, [](T a, T b, Out) { return gridSample(a, b.slice(2, {.stop = 1})); }},
       {"channelNorm", Floats, [](T a, T, Out) { return groupNorm(a, 2); }},
       {"rnn", Floats, [](T a, T b, Out) { return Rnn(Cell::Tanh, {{b[0], b[1]}})(a).output; }},
+      {"attention", Floats, [](T a, T b, Out) { return attention(a.unsqueeze(0), b.unsqueeze(0), b.unsqueeze(0)); }},
+      {"rotaryEmbedding", Floats,
+       [](T a, T b, Out) { return rotaryEmbedding(a.unsqueeze(0), b[0].slice(1, {0, 2}), b[1].slice(1, {0, 2})); }},
+      {"sliceUpdate", All,
+       [](T a, T b, Out) {
+         const Tensor y = a.clone();
+         return sliceUpdate(y, b.slice(1, {0, 1}), indices(a)[0][0][0], 1), y;
+       }},
   };
   for (const auto& [name, reduce] : reductions())
     ops.push_back({name, All, [f = reduce](T a, T, Out) { return f(a, {1}); }});

@@ -140,6 +140,55 @@ TEST_CASE("narrow groups agree with the reference, and keep a NaN to themselves"
   }
 }
 
+TEST_CASE("a network's 16-bit layers agree with the reference, with any epilogue", "[layers][conv]") {
+  const auto [image, filters, stride, groups] = GENERATE(table<Shape, Shape, int, int>({
+      {{2, 3, 21, 18}, {16, 3, 3, 3}, 2, 1},
+      {{1, 3, 20, 20}, {72, 3, 7, 7}, 2, 1},
+      {{1, 24, 12, 14}, {40, 24, 2, 2}, 2, 1},
+      {{2, 16, 9, 11}, {136, 16, 3, 3}, 1, 1},
+      {{1, 8, 150}, {8, 8, 5}, 1, 1},
+      {{1, 8, 130, 140}, {104, 8, 1, 1}, 1, 1},
+      {{2, 12, 9, 10}, {12, 1, 7, 7}, 1, 12},
+      {{1, 20, 11, 9}, {20, 1, 5, 5}, 2, 20},
+      {{1, 8, 33}, {8, 1, 3}, 1, 8},
+  }));
+  const DType dtype = image[1] % 3 == 0 ? Float16 : BFloat16;
+  CAPTURE(image, filters);
+  const auto layer = [&](const Inputs& in) {
+    return conv(in[0], in[1], {in[2], stride, (filters[2] - 1) / 2, 1, groups});
+  };
+  const Inputs inputs{channelsLast(signs(image, dtype)), channelsLast(signs(filters, dtype)),
+                      signs({filters[0]}, dtype)};
+  const Tensor sums = layer({onReference(inputs[0]), onReference(inputs[1]), onReference(inputs[2])});
+  const Tensor residual = channelsLast(signs(sums.shape(), dtype));
+  const auto block = compile([&](const Tensor& x) { return hardSwish(layer({x, inputs[1], inputs[2]}) + residual); });
+  expectSame(layer(inputs), sums);
+  expectClose(block(inputs[0]), hardSwish(sums + onReference(residual)), toleranceOf(dtype));
+}
+
+TEST_CASE("a large depthwise convolution agrees with its small parts", "[layers][conv]") {
+  const auto [taps, stride] = GENERATE(table<int, int>({{3, 1}, {5, 2}, {7, 1}}));
+  const DType dtype = taps == 3 ? Float32 : Float16;
+  const Tensor x = channelsLast(signs({1, 64, 19, 21}, dtype));
+  const Tensor weight = signs({64, 1, taps, taps}, dtype);
+  const ConvOptions options{signs({64}, dtype), stride, taps / 2, 1, 64, Activation::Relu};
+  const Tensor many = conv(channelsLast(x.expand({80, 64, 19, 21})), weight, options);
+  CHECK(all(many == conv(x, weight, options)).item<bool>());
+}
+
+TEST_CASE("a large 16-bit product keeps each activation's values, at infinity and NaN too", "[matmul]") {
+  const DType dtype = GENERATE(Float16, BFloat16);
+  const auto activation = static_cast<Activation>(GENERATE(range(0, 9)));
+  CAPTURE(dtype, activation);
+  const Tensor bias = linspace(-9, 9, 256, like(dtype));
+  bias.slice(0, {0, 3}).copyCast(make({-kInf, kInf, kNan}));
+  const Tensor x = signs({1, 200}, dtype) / 16;
+  const Tensor weight = signs({256, 200}, dtype);
+  const Tensor all = linear(x.expand({8500, 200}).clone(), weight, {bias, activation});
+  const Tensor expected = linear(onReference(x), onReference(weight), {onReference(bias), activation})[0];
+  for (const int row : {0, 77, 8499}) expectClose(all[row], expected, toleranceOf(dtype));
+}
+
 TEST_CASE("a long transposed convolution agrees with the reference", "[layers][conv]") {
   const auto [taps, stride, dilation] = GENERATE(table<int, int, int>({{16, 8, 1}, {3, 5, 1}, {5, 2, 3}}));
   const backend::RunScope scope({GENERATE(1, 3)});

@@ -35,8 +35,9 @@ def _is_unsound(node):
             return True
         case "Attention":  # It ignores `nonpad_kv_seqlen`.
             return len(node.input) == 7 and not node.domain
-        case "AveragePool":  # With both, it leaves padding at the far end out of the count.
-            return {"ceil_mode", "count_include_pad"} <= {attribute.name for attribute in node.attribute if attribute.i}
+        case "AveragePool":  # With `ceil_mode` or uneven pads, it leaves padding at the far end out of the count.
+            given = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+            return given.get("count_include_pad") and (given.get("ceil_mode") or len(set(given.get("pads", ()))) > 1)
     return False
 
 

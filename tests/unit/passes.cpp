@@ -1,7 +1,7 @@
 // What the passes make of a recording, as the trace of a replay shows it.
 
-#include "support/tensors.hpp"
 #include "support/trace.hpp"
+#include "support/transformer.hpp"
 
 namespace tenon::test {
 namespace {
@@ -9,15 +9,19 @@ namespace {
 using Names = std::vector<std::string>;
 using T = const Tensor&;
 
-Names replayed(Device device, const std::function<Tensor(T, T)>& function) {
+Names replayed(const std::function<Tensor(T, T)>& function, T a, T b) {
   const auto f = compile(function);
-  const Tensor x = ones({16, 16}, {.device = device});
-  static_cast<void>(f(x, x));
+  static_cast<void>(f(a, b));
   Names names;
-  for (const auto& event : traceOf([&] { static_cast<void>(f(x, x)); })) {
+  for (const auto& event : traceOf([&] { static_cast<void>(f(a, b)); })) {
     if (event["ph"] == "X") names.push_back(event["name"]);
   }
   return names;
+}
+
+Names replayed(Device device, const std::function<Tensor(T, T)>& function) {
+  const Tensor x = ones({16, 16}, {.device = device});
+  return replayed(function, x, x);
 }
 
 TEST_CASE("a run of element-wise ops and casts is one step, unless the backend has no fusion") {
@@ -46,6 +50,36 @@ TEST_CASE("a bias, a residual and an activation are folded as far as the kernel 
   CHECK(replayed("reference", [](T a, T b) {
           return silu(conv(a.unsqueeze(0), b.unsqueeze(2)) + b[0].unsqueeze(1) + a);
         }) == Names{"conv"});
+}
+
+TEST_CASE("attention is one step however it is spelt, with no copy of its heads") {
+  const int spelling = GENERATE(range(0, kAttentionSpellings));
+  const auto [batch, heads, queries] = GENERATE(table<int, int, int>({{1, 2, 1}, {1, 2, 7}, {2, 4, 1}, {3, 6, 9}}));
+  CAPTURE(spelling, batch, heads, queries);
+  const Tensor isSeen = ones({batch, 1, queries, 11}, {DType::Bool, "cpu"});
+  const Names names =
+      replayed([&](T q, T k) { return speltAttention(spelling, q, k, k, isSeen); },
+               ones({batch, queries, heads * 8}, {.device = "cpu"}), ones({batch, 11, heads * 4}, {.device = "cpu"}));
+  CAPTURE(names);
+  CHECK(names.size() == 2);  // The first makes the mask.
+  CHECK(names.back() == "attention");
+}
+
+TEST_CASE("a rotary embedding that is spelt out is one step") {
+  CHECK(replayed("cpu", [](T a, T b) {
+          return rotateHalves(a.view({1, 2, 8, 16}), b.slice(0, {0, 8}), b.slice(0, {8, 16}));
+        }) == Names{"rotaryEmbedding"});
+}
+
+TEST_CASE("a decoder's products share steps with their norms, gates and residuals") {
+  const DecoderLayer layer(1, 16, 9, Float32, "cpu");
+  Names names = replayed([&](T x, T position) { return layer(x, position); }, ones({1, 1, 40}, {.device = "cpu"}),
+                         ones({1}, {Int64, "cpu"}));
+  names.erase(names.begin(), std::ranges::find(names, "project"));
+  for (const char* const other : {"add", "cos", "sin", "copyCast"})
+    std::erase(names, other);  // The last is sliceUpdate's.
+  CHECK(names == Names{"project", "rotaryEmbedding", "rotaryEmbedding", "sliceUpdate", "sliceUpdate", "attention",
+                       "linear", "project", "linear"});
 }
 
 TEST_CASE("recording runs no op, and a kernel's workspace is there from the first replay") {

@@ -63,7 +63,7 @@ bool project(Context& context, Tensor& out, const Tensor& x, const Projections& 
     multiplyRows({sums.data(), count, rows, size.columns, columns.at(left * columns.stride), size.columns, count},
                  size.rows);
   };
-  const std::int64_t grain = backend::ceilDiv(kGrain / (projections.isGated ? 2 : 1), size.columns);
+  const std::int64_t grain = fewRowsGrain(starts[results], size.columns * (projections.isGated ? 2 : 1));
   backend::parallelFor(starts[results], grain, [&](std::int64_t begin, std::int64_t end) {
     ProjectedSums sums;
     ProjectedSums factors;

@@ -18,7 +18,6 @@ namespace tenon::cpu {
 namespace {
 
 constexpr std::int64_t kMaxColumns = 1024;  // At a time.
-constexpr std::int64_t kWeightsAThread = 1 << 17;
 constexpr std::int64_t kMaxWindow = 2048;
 
 /// A batch of products whose columns fit one vector. The right operands are row-major.
@@ -181,7 +180,7 @@ void run(const Tensor& out, Rows x, const Tensor& weights, const kernels::Epilog
                      weights.strides()[2]};
   const ResultWriter writer(out, out.strides()[1], out.strides()[2], epilogue);
   const std::int64_t grain =
-      std::max<std::int64_t>(backend::ceilDiv(kWeightsAThread + 1, depth), matrix.stride == 1 ? 64 : 1);
+      std::max<std::int64_t>(fewRowsGrain(out.shape()[0] * columns, depth), matrix.stride == 1 ? 64 : 1);
   backend::parallelFor(out.shape()[0] * columns, grain, [&](std::int64_t begin, std::int64_t end) {
     std::array<float, kMaxFewRows * kMaxColumns> sums;
     for (std::int64_t count = 0; begin < end; begin += count) {

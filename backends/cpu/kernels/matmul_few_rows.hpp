@@ -24,6 +24,11 @@ struct FewRows {
 /// On the calling thread.
 void multiplyRows(const FewRows& product, std::int64_t rows);
 
+/// The columns for one thread at least. Weights that fit one core's cache stay on it.
+[[nodiscard]] inline std::int64_t fewRowsGrain(std::int64_t columns, std::int64_t depth) {
+  return columns * depth <= 16 * kGrain ? columns : backend::ceilDiv(kGrain, depth);
+}
+
 // Each of these gives false unless its operands, which are those of the slots, are of that kind.
 
 [[nodiscard]] bool multiplyFewRows(Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue);

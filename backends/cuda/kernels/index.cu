@@ -3,6 +3,7 @@
 #include <tenon/kernels/index.hpp>
 
 #include "primitives/elements.cuh"
+#include "primitives/fault.cuh"
 #include "primitives/indexer.cuh"
 #include "primitives/launch.cuh"
 #include "primitives/pairs.hpp"
@@ -17,12 +18,7 @@ struct Locate {
     const auto at = indexer(static_cast<std::uint32_t>(i));
     const std::int64_t index = indices[origin[1] + at[1]];
     const bool inRange = index >= -extent && index < extent;
-    if (!inRange && fault->op == nullptr) {
-      fault->index = index;
-      fault->extent = extent;
-      __threadfence_system();
-      fault->op = op;
-    }
+    if (!inRange) reportBadIndex(fault, op, index, extent);
     const std::int64_t entry = inRange ? origin[2] + at[2] + (index < 0 ? index + extent : index) * step : 0;
     visitor(firstStep + i, origin[0] + at[0], entry, inRange);
   }

@@ -1,7 +1,9 @@
 #include <tenon/kernels/elementwise.hpp>
 #include <tenon/kernels/matmul.hpp>
 
+#include "kernels/matmul_few_rows.hpp"
 #include "kernels/matmul_small.hpp"
+#include "kernels/matmul_tiles.hpp"
 #include "primitives/elements.cuh"
 #include "primitives/launch.cuh"
 #include "vendor/cublas.hpp"
@@ -64,7 +66,11 @@ __global__ void __launch_bounds__(kSide* kSide)
 
 template <class C>
 bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
-  if (multiplySmall(context, out, a, b, epilogue)) return true;
+  if (multiplyFewRows(context, out, a, b, epilogue) || multiplySmall(context, out, a, b, epilogue)) return true;
+  // A thin product is bound by memory, where cuBLASLt has no edge. Nor does it have the other activations.
+  bool prefersTiles = std::min(a.size(2), out.size(2)) <= 256 || epilogue.activation > Activation::Relu;
+  if (const char* e = getenv("TG")) prefersTiles = atoi(e);  // TUNE
+  if (prefersTiles && multiplyTiles(context, out, a, b, epilogue)) return true;
   // cuBLASLt takes several launches' time over a shallow float32 product, and one is enough.
   const bool isTiny = out.dtype() == DType::Float32 && a.size(2) <= 4 * kSide && out.size() * a.size(2) <= 1 << 22;
   if (!isTiny && multiplyByCublas(context, out, a, b, epilogue)) return true;

@@ -10,10 +10,10 @@
 
 #include <array>
 
-#include <tenon/kernels/elementwise.hpp>
 #include <tenon/kernels/matmul.hpp>
 
-#include "primitives/launch.cuh"
+#include "primitives/activation.cuh"
+#include "primitives/dependent_launch.cuh"
 
 namespace tenon::cuda {
 namespace {
@@ -107,21 +107,6 @@ struct Square {
   }
 };
 
-__device__ __noinline__ float activated(float x, Activation activation) {
-  switch (activation) {
-    case Activation::None: break;
-    case Activation::Relu: return kernels::Relu::apply(x);
-    case Activation::Gelu: return kernels::Gelu::apply(x);
-    case Activation::GeluTanh: return kernels::GeluTanh::apply(x);
-    case Activation::Silu: return kernels::Silu::apply(x);
-    case Activation::Sigmoid: return kernels::Sigmoid::apply(x);
-    case Activation::Tanh: return kernels::Tanh::apply(x);
-    case Activation::HardSwish: return kernels::HardSwish::apply(x);
-    case Activation::Relu6: return kernels::Clip::apply(x, 0.0F, 6.0F);
-  }
-  return x;
-}
-
 template <class T, int Side, bool IsBRowMajor>
 __global__ void __launch_bounds__(kBlock) multiplySquares(const __grid_constant__ SmallProduct product) {
 #if __CUDA_ARCH__ >= 800
@@ -144,6 +129,8 @@ __global__ void __launch_bounds__(kBlock) multiplySquares(const __grid_constant_
     }
     asm volatile("cp.async.commit_group;");
   };
+  admitNextKernel();
+  awaitEarlierKernels();
 #pragma unroll 1
   for (int chunk = 0; chunk < kMaxStages; ++chunk) fetch(chunk);
 
@@ -219,47 +206,37 @@ class SquareKernels {
  public:
   SquareKernels() : all_{entry<16, false>(), entry<16, true>(), entry<32, false>(), entry<32, true>()} {}
 
-  /// They need Ampere's instructions, and code that was compiled for those.
-  [[nodiscard]] bool areUsable() const { return architecture_ >= 80; }
-
-  void launch(cudaStream_t stream, int side, bool isBRowMajor, std::int64_t batch, SmallProduct product) const {
+  void launch(CudaQueue& queue, int side, bool isBRowMajor, std::int64_t batch, const SmallProduct& product) const {
     const Entry& chosen = all_[(side == 32 ? 2 : 0) + (isBRowMajor ? 1 : 0)];
-    void* parameter = &product;
-    check(cudaLaunchKernel(chosen.kernel, dim3(ceilDiv(product.n, side), ceilDiv(product.m, side), batch), kBlock,
-                           &parameter, chosen.sharedBytes(product.k), stream));
+    launchEarly(queue, chosen.kernel, dim3(ceilDiv(product.n, side), ceilDiv(product.m, side), batch), kBlock,
+                chosen.sharedBytes(product.k), product);
   }
 
  private:
   struct Entry {
-    const void* kernel;
+    void (*kernel)(SmallProduct);
     int (*sharedBytes)(std::int64_t depth);
   };
 
   template <int Side, bool IsBRowMajor>
-  Entry entry() {
-    const Entry made{reinterpret_cast<const void*>(multiplySquares<T, Side, IsBRowMajor>),
-                     Square<Side, IsBRowMajor>::sharedBytes};
+  static Entry entry() {
+    const Entry made{multiplySquares<T, Side, IsBRowMajor>, Square<Side, IsBRowMajor>::sharedBytes};
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, made.kernel));
-    architecture_ = attributes.ptxVersion;
-    if (areUsable())
-      check(
-          cudaFuncSetAttribute(made.kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, made.sharedBytes(INT32_MAX)));
     return made;
   }
 
-  int architecture_ = 0;
   std::array<Entry, 4> all_;
 };
 
 template <class T>
 bool multiplyAs(Context& context, int side, Tensor& out, const Tensor& a, const Tensor& b,
                 const kernels::Epilogue& epilogue) {
+  if (queueOf(context).local<DeviceLimits>().architecture < 80) return false;
   const auto& squares = queueOf(context).local<SquareKernels<T>>();
-  if (!squares.areUsable() || backend::isDryRun()) return squares.areUsable();
   const auto address = [](const std::optional<Tensor>& x) { return x ? backend::data(*x) : nullptr; };
   squares.launch(
-      streamOf(context), side, kernels::isRowMajor(b), out.size(0),
+      queueOf(context), side, kernels::isRowMajor(b), out.size(0),
       {linesOf(a), linesOf(b), backend::data(out), address(epilogue.bias), address(epilogue.residual),
        epilogue.activation, static_cast<int>(out.size(1)), static_cast<int>(out.size(2)), static_cast<int>(a.size(2))});
   return true;

@@ -4,8 +4,8 @@
 #include <tenon/kernels/normalize.hpp>
 #include <tenon/kernels/reduce.hpp>
 
+#include "primitives/dependent_launch.cuh"
 #include "primitives/elements.cuh"
-#include "primitives/launch.cuh"
 
 namespace tenon::cuda {
 namespace {
@@ -53,7 +53,7 @@ class Share {
     const std::int64_t row = std::int64_t{blockIdx.x} * blockDim.y + threadIdx.y;
     start_ = row * job.length;
     length_ = row < job.rows ? job.length : 0;
-    if constexpr (Held > 0) forEach([&](int i, Index at) { held_[i] = Values::loadConstant(job.x + start_ + at); });
+    if constexpr (Held > 0) forEach([&](int i, Index at) { held_[i] = Values::load(job.x + start_ + at); });
   }
 
   template <class Op, class F>
@@ -99,14 +99,12 @@ class Share {
     }
   }
 
-  __device__ Values get(int i, Index at) const {
-    return Held > 0 ? held_[i] : Values::loadConstant(job_.x + start_ + at);
-  }
+  __device__ Values get(int i, Index at) const { return Held > 0 ? held_[i] : Values::load(job_.x + start_ + at); }
 
   template <class Op>
   __device__ static void combine(A (&results)[Length], const T* parameter, Index at) {
     if (parameter == nullptr) return;
-    const Values values = Values::loadConstant(parameter + at);
+    const Values values = Values::load(parameter + at);
 #pragma unroll
     for (int k = 0; k < Length; ++k) results[k] = Op::apply(results[k], cast<A>(values[k]));
   }
@@ -162,17 +160,20 @@ __device__ void normalize(kernels::NormOf<Centered> /*op*/, const NormalizeJob<T
 
 template <class Op, class T, int Length, int Held>
 __global__ void __launch_bounds__(kMaxLanes) normalizeRows(const __grid_constant__ NormalizeJob<T> job) {
+  admitNextKernel();
+  awaitEarlierKernels();
   normalize(Op{}, job, Share<T, Length, Held>(job));
 }
 
 template <class Op, class T, int Length>
-void run(cudaStream_t stream, const NormalizeJob<T>& job) {
+void run(CudaQueue& queue, const NormalizeJob<T>& job) {
   constexpr int kHeld = Length == 1 ? 8 : 4;
   const std::int64_t packets = job.length / Length;
   const unsigned lanes = std::max(lanesFor(packets, 8), lanesFor(ceilDiv(packets, kHeld), kMaxLanes));
   const unsigned rows = lanes > kWarp ? 1 : 128 / lanes;
-  launch(stream, packets <= kHeld * kMaxLanes ? normalizeRows<Op, T, Length, kHeld> : normalizeRows<Op, T, Length, 0>,
-         ceilDiv(job.rows, rows), dim3(lanes, rows), job);
+  launchEarly(queue,
+              packets <= kHeld * kMaxLanes ? normalizeRows<Op, T, Length, kHeld> : normalizeRows<Op, T, Length, 0>,
+              ceilDiv(job.rows, rows), dim3(lanes, rows), 0, job);
 }
 
 template <class Op, class T>
@@ -187,7 +188,7 @@ bool norm(Context& context, Tensor& out, const Tensor& x, const std::optional<Te
                             static_cast<Accumulator<T>>(epsilon)};
   const bool aligned = job.length % kPacketLength<T> == 0 && isAligned(job.out) && isAligned(job.x) &&
                        isAligned(job.weight) && isAligned(job.bias);
-  (aligned ? run<Op, T, kPacketLength<T>> : run<Op, T, 1>)(streamOf(context), job);
+  (aligned ? run<Op, T, kPacketLength<T>> : run<Op, T, 1>)(queueOf(context), job);
   return true;
 }
 

@@ -25,6 +25,15 @@ int architectureOf(int device) {
   return major * 10 + minor;
 }
 
+DeviceLimits::DeviceLimits() {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, probe));
+  architecture = attributes.ptxVersion;
+  int device = 0;
+  check(cudaGetDevice(&device));
+  check(cudaDeviceGetAttribute(&sharedBytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+}
+
 // The driver is asked, since only it knows whether it can compile the module's PTX.
 void requireCodeFor(int device) {
   const DeviceScope scope(device);

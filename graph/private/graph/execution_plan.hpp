@@ -26,6 +26,7 @@ class ExecutionPlan {
   [[nodiscard]] std::int64_t bytes() const;
 
   const Recording recording;
+  const bool writesInputsInPlace;
   const bool usesGraph;
   const Branches branches;
   const MemoryPlan memory;

@@ -20,11 +20,15 @@ class GraphCache {
   /// Whether a run at these addresses should have a graph of its own. It notes them for the next time.
   [[nodiscard]] bool earnsGraph(const Addresses& addresses) {
     if (graphs_.contains(addresses)) return true;
-    if (graphs_.size() > kMaxDirect) return false;
-    if (std::ranges::find(latest_, addresses) != latest_.end()) return true;
-    latest_.insert(latest_.begin(), addresses);
-    latest_.resize(std::min(latest_.size(), kMaxDirect));
-    return false;
+    return graphs_.size() <= kMaxDirect && hasComeBefore(addresses, kMaxDirect);
+  }
+
+  /// The same where no graph can work on copies. New addresses then take the place of the old, which have mostly gone.
+  [[nodiscard]] bool earnsGraphInPlace(const Addresses& addresses) {
+    if (graphs_.contains(addresses)) return true;
+    if (!hasComeBefore(addresses, kMaxInPlace)) return false;
+    if (graphs_.size() >= kMaxInPlace) graphs_.clear();
+    return true;
   }
 
   /// Null until it is set.
@@ -34,6 +38,14 @@ class GraphCache {
 
  private:
   static constexpr std::size_t kMaxDirect = 4;
+  static constexpr std::size_t kMaxInPlace = 16;
+
+  [[nodiscard]] bool hasComeBefore(const Addresses& addresses, std::size_t remembered) {
+    if (std::ranges::find(latest_, addresses) != latest_.end()) return true;
+    latest_.insert(latest_.begin(), addresses);
+    latest_.resize(std::min(latest_.size(), remembered));
+    return false;
+  }
 
   std::map<Addresses, std::unique_ptr<backend::Graph>> graphs_;
   std::vector<Addresses> latest_;

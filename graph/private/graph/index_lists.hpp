@@ -18,6 +18,7 @@ class IndexLists {
         lists_(count, memory_.get()) {}
 
   [[nodiscard]] std::size_t size() const noexcept { return lists_.size(); }
+  void append() { lists_.emplace_back(); }
   [[nodiscard]] List& operator[](std::size_t index) { return lists_[index]; }
   [[nodiscard]] const List& operator[](std::size_t index) const { return lists_[index]; }
 

@@ -13,12 +13,25 @@ namespace tenon::graph {
 /// Drops the steps that affect nothing that the caller can see.
 void dropDeadSteps(Recording& recording);
 
+// These make one step of a layer that is spelt out, where the backend has a kernel for it. They may leave dead steps.
+
+class StepEditor;
+
+void fuseAttention(Recording& recording, StepEditor& editor);
+void fuseRotaryEmbeddings(Recording& recording, StepEditor& editor);
+
 /// Folds a bias, a residual and an activation into the product or the convolution before them, where the backend's
 /// kernel takes that.
 void foldEpilogues(Recording& recording);
 
-/// Makes one step of attention, and of a pointwise and a depthwise convolution, where the backend has a kernel.
-void fuseLayers(Recording& recording);
+// So do these, which come after the epilogues.
+
+/// A pointwise convolution, and the depthwise one that reads it.
+void fuseConvolutions(Recording& recording, StepEditor& editor);
+/// The rotation of one token, its writing into the cache, and attention over that.
+void fuseAppends(Recording& recording, StepEditor& editor);
+/// The products that share a few rows, with their RMS norm and their gate.
+void fuseProjections(Recording& recording, StepEditor& editor);
 
 /// Makes one step of each run of element-wise ops and casts, where the backend can.
 void fuseElementwise(Recording& recording);

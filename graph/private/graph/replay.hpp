@@ -34,6 +34,10 @@ class Replay {
     std::int64_t offset = 0;  ///< Of the copy in the arena, if not.
   };
 
+  [[nodiscard]] bool staysInPlace(const Binding& binding, std::span<const Tensor> inputs) const;
+  /// Whether the inputs that stay in place have earned a graph. It sets `addresses_` to theirs.
+  [[nodiscard]] bool earnsGraphInPlace(std::span<const Tensor> inputs);
+
   /// Chooses which bindings are direct, and gives the bytes of arena that the run then needs.
   [[nodiscard]] std::int64_t layOut(bool asGraph, std::span<const Tensor> inputs, std::span<const Tensor> outputs,
                                     bool areOutputsFresh);

@@ -12,27 +12,38 @@ namespace tenon::onnx {
 [[nodiscard]] Tensor splitHeads(const Tensor& x, std::int64_t heads);
 [[nodiscard]] Tensor mergeHeads(const Tensor& x);
 
-/// What is added to the scores, built up from parts that broadcast to [batch, heads, queries, keys].
+/// Which keys each query sees, and what is added to its scores, built up from parts.
 class AttentionBias {
  public:
   AttentionBias(const Tensor& queries, std::int64_t keys);
 
-  /// A float mask is added, and a bool one says what may be seen. Keys past the end of either are hidden.
+  /// It broadcasts to [batch, heads, queries, keys]. A float mask is added, and a bool one says what may be seen. Keys
+  /// past the end of either are hidden.
   void add(const Tensor& mask);
 
+  /// Each item has so many keys in use.
+  void setLengths(const Tensor& lengths);
+
   /// Each query sees from `left` keys before its position to `right` after it, where -1 sets no bound. The first query
-  /// is at `offset`, which has one value or one for each item.
-  void addWindow(const Operand& offset, std::int64_t left, std::int64_t right);
+  /// is at `offset`, which has one value or one for each item. Without that, the last is at the last key in use.
+  void addWindow(std::int64_t left, std::int64_t right, const std::optional<Operand>& offset = {});
 
   /// Whether each key of each item is among its first `lengths`, as [batch, 1, 1, keys].
   [[nodiscard]] Tensor isBefore(const Tensor& lengths) const;
 
-  [[nodiscard]] const std::optional<Tensor>& total() const { return total_; }
+  /// As the op takes it.
+  [[nodiscard]] const AttentionOptions& parts() const { return parts_; }
+  /// As floats to add.
+  [[nodiscard]] std::optional<Tensor> total() const;
 
  private:
+  [[nodiscard]] Tensor asAdded(const Tensor& mask) const;
+  [[nodiscard]] Tensor isInWindow(std::int64_t left, std::int64_t right, const Operand& offset) const;
+  [[nodiscard]] Tensor isInAlignedWindow(std::int64_t left, std::int64_t right) const;
+
   Shape scores_;
   TensorOptions options_;
-  std::optional<Tensor> total_;
+  AttentionOptions parts_;
 };
 
 struct ScoreOptions {
@@ -41,6 +52,7 @@ struct ScoreOptions {
   /// Whether the cap comes after the bias. What masks a key is still added after it.
   bool capsBias = false;
   std::optional<Tensor> sinks{};  ///< For each head, a score that takes a share of the weights and has no value.
+  bool showsScores = false;
 };
 
 /// In ONNX Runtime's domain, a scale of 0 stands for the default.
@@ -49,11 +61,11 @@ struct ScoreOptions {
   return scale != 0 ? std::optional(scale) : std::nullopt;
 }
 
-/// In float32 or wider. A plan drops the steps for what goes unused.
+/// All but the output are there only if the options ask for them, and are then float32 or wider.
 struct Attended {
   Tensor output;
-  std::array<Tensor, 3> scores;  ///< At first, and after each of the cap and the bias, in their order.
-  Tensor weights;
+  std::array<Tensor, 3> scores{};  ///< At first, and after each of the cap and the bias, in their order.
+  Tensor weights{};
 };
 
 /// Several query heads may share one of keys and values. A query that sees no key gives zeros.

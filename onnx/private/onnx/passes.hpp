@@ -24,6 +24,9 @@ void fuseGelus(Program& program);
 void fuseSilus(Program& program);
 void fuseNorms(Program& program);
 
+/// Makes one product of three that share their input.
+void mergeSiblings(Program& program);
+
 /// Has the float32 weights, and all that follows from them or from float32 inputs, be float16.
 void narrowFloats(Program& program);
 

@@ -52,5 +52,14 @@ int main(void) {
   const tenon_tensor* const operands[] = {half, two};
   GIVES(1, tenon_einsum, ",->", operands, 2);
   check(tenon_unique(cell, NULL, &result, NULL, NULL, NULL) == TENON_OK && resultIs(2), __LINE__);
+
+  GIVES(0, tenon_full, NULL, 0, 0, TENON_INT64, NULL);
+  const tenon_tensor* zero = result;
+  GIVES(1, tenon_full, shape, 4, 1, TENON_FLOAT32, NULL);
+  tenon_tensor* heads = result;
+  GIVES(0, tenon_sample_logits, cell, zero, zero, 0.5, 0, 1);
+  check(tenon_slice_update(heads, heads, zero, 2) == TENON_OK, __LINE__);
+  GIVES(1, tenon_attention, heads, heads, heads, NULL, true, NULL, NULL, 0, 0);
+  GIVES(0, tenon_rotary_embedding, heads, cell, cell, false);
   return 0;
 }

@@ -25,4 +25,13 @@ int main() {
   is(nms(tensor({{0, 0, 2, 2}, {0, 0, 2, 2}}), x[0], 0.5, {.scoreThreshold = -1, .maxCount = 2})[0], 1);
   const GridSampleOptions options{.mode = GridMode::Linear, .padding = GridPadding::Border, .alignCorners = true};
   is(sum(gridSample(x.view({1, 1, 2, 2}), zeros({1, 1, 1, 2}), options)), 1.5);
+
+  const Tensor heads = x.view({1, 1, 2, 2});
+  const Tensor one = tensor({1});
+  const AttentionOptions limits{.mask = x >= 0, .causal = true, .scale = 1, .lengths = one, .window = 2, .softCap = 5};
+  is(sum(attention(heads, heads, heads, limits)), 3);
+  is(sum(rotaryEmbedding(heads, zeros({2, 1}), ones({2, 1}), {.interleaved = true})[0][0][0]), -3);
+  sliceUpdate(x, ones({1, 2}), one, 0);
+  is(sum(x), 5);
+  is(sampleLogits(x[0], one, one, {.temperature = 0.5, .topK = 2, .topP = 0.5}), 1);
 }

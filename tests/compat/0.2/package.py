@@ -45,6 +45,7 @@ model = t.onnx.Model(
     skip_passes=["merge-repeats"],
     precision="tf32",
     memory_limit=1 << 20,
+    append_in_place=True,
     seed=1,
     warm_up={"n": (1, 4)},
     operators={("com.example", "Scale"): lambda x, factor, mode: x * factor},
@@ -61,3 +62,12 @@ assert t.unique(pair, axis=0)[3].shape == (2,)
 assert t.nms(t.asarray([[0, 0, 2, 2]] * 2), pair, iou_threshold=0.5, score_threshold=-1, max_count=2).item() == 1
 image, grid = t.reshape(pair, (1, 1, 2)), t.zeros((1, 1, 1))
 assert t.grid_sample(image, grid, mode="linear", padding="border", align_corners=True).item() == 1.5
+
+heads, one = t.reshape(pair, (1, 1, 2, 1)), t.asarray([1])
+limits = {"causal": True, "scale": 1.0, "lengths": one + 1, "window": 1, "soft_cap": 5.0}
+assert t.sum(t.attention(heads, heads, heads, mask=pair >= 0, **limits)).item() == 3
+turned = t.rotary_embedding(t.reshape(pair, (1, 1, 1, 2)), t.zeros((1, 1)), t.ones((1, 1)), interleaved=True)
+assert turned.tolist() == [[[[-3, 0]]]]
+assert t.sample_logits(pair, one[0], one[0], temperature=0.5, top_k=2, top_p=0.5).item() == 1
+t.slice_update(pair, t.ones((1,)), one, axis=0)
+assert pair.tolist() == [0, 1]

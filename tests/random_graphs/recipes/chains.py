@@ -107,3 +107,34 @@ def spelt_out_norm(g, op, x):
         shape = x.shape[-1:] if g.chance(0.7) else g.narrowed(x.shape)
         y = g.node(parameter, *g.sample([_link(g, y), g.weights(x.dtype, shape)], 2))
     return y
+
+
+@chain("MatMul", [F32], where=lambda x: x.rank == 3 and is_filled(x.shape) and x.shape[2].is_fixed, weight=8)
+def spelt_out_attention(g, op, x):
+    """With its three products, and with heads of keys that are sometimes repeated."""
+    batch, length, depth = x.shape
+    key_heads, group, width = g.randint(1, 2), g.randint(1, 2), g.choice([2, 8])
+    heads = key_heads * group
+
+    def reshaped(y, target, shape):
+        return g.node("Reshape", _link(g, y), shape=target, like=[(F32, shape, False)])
+
+    def projected(count):
+        y = g.node(op, x, g.weights(F32, (depth, count * width), -0.3 / max(depth), 0.3 / max(depth)))
+        y = g.node("Add", _link(g, y), g.weights(F32, (count * width,))) if g.chance(0.7) else y
+        y = g.node("Transpose", reshaped(y, [0, 0, count, width], (batch, length, count, width)), perm=[0, 2, 1, 3])
+        if count == heads:
+            return y
+        y = g.node("Unsqueeze", y, axes=[2])
+        y = g.node("Mul", y, g.constant([[[1]]] * group, F32))
+        return reshaped(y, [0, heads, -1, width], (batch, heads, length, width))
+
+    def scaled(y):
+        return g.node(g.choice(["Mul", "Div"]), _link(g, y), g.constant(0.75, F32)) if g.chance(0.4) else y
+
+    q, k, v = projected(heads), projected(key_heads), projected(key_heads)
+    scores = scaled(g.node(op, scaled(q), scaled(g.node("Transpose", k, perm=[0, 1, 3, 2]))))
+    if g.chance(0.6):
+        scores = g.node("Add", *g.sample([_link(g, scores), g.operand(F32, g.narrowed(scores.shape))], 2))
+    weights = g.node("Softmax", _link(g, scores), axis=2 if g.opset >= 13 and g.chance(0.1) else 3)
+    return g.node("Transpose", g.node(op, _link(g, weights), v), perm=[0, 2, 1, 3])

@@ -31,6 +31,9 @@ struct PlanOptions {
   bool foldsEpilogues = true;
   bool fusesElementwise = true;
   bool fusesLayers = true;
+  /// Whether a captured graph uses the inputs that it writes to where they lie, and never copies of them. Each set of
+  /// their addresses then needs a graph of its own.
+  bool writesInputsInPlace = false;
 };
 
 /// The kernels that a function comes to for one set of shapes and strides, and the places of its temporaries in an

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <tenon/kernels/conv.hpp>
+
+#include "runtime/queue.hpp"
+
+// Tenon's own product of large 16-bit matrices. It applies any epilogue, and makes no plan for a shape. Each gives
+// false for operands that it does not take.
+namespace tenon::cuda {
+
+/// `kernels::Linear`.
+[[nodiscard]] bool multiplyTiles(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
+                                 const kernels::Epilogue& epilogue);
+
+/// `kernels::Conv` for one group, one or two axes, and a channels-last result.
+[[nodiscard]] bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor& weight,
+                                 const kernels::Windows& windows, const kernels::Epilogue& epilogue);
+
+}  // namespace tenon::cuda
