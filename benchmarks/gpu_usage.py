@@ -48,7 +48,10 @@ def with_pytorch_libraries() -> dict[str, str]:
 
 
 def kernel_seconds(call: Callable[[], object], calls: int) -> dict[str, list[float]]:
-    """The durations of the kernels, copies and fills of so many calls, by name, whichever library launches them."""
+    """The durations of the kernels, copies and fills of so many calls, by name, whichever library launches them.
+
+    A kernel may start early and wait for the one before it, so time that two share counts for the first to end.
+    """
     import torch
 
     torch.cuda.synchronize()
@@ -57,9 +60,11 @@ def kernel_seconds(call: Callable[[], object], calls: int) -> dict[str, list[flo
             call()
         torch.cuda.synchronize()
     seconds = collections.defaultdict(list)
-    for event in profile.events():
-        if event.device_type == torch.autograd.DeviceType.CUDA:
-            seconds[event.name].append(event.time_range.elapsed_us() / 1e6)
+    events = [event for event in profile.events() if event.device_type == torch.autograd.DeviceType.CUDA]
+    counted = 0.0
+    for event in sorted(events, key=lambda event: event.time_range.end):
+        seconds[event.name].append((event.time_range.end - max(event.time_range.start, counted)) / 1e6)
+        counted = event.time_range.end
     if not seconds:
         raise RuntimeError("the profiler saw no kernel")
     return seconds

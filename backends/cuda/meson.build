@@ -87,6 +87,7 @@ cuda_host = static_library(
   'fusion/nvrtc.cpp',
   nvrtc_headers,
   'runtime/queue.cpp',
+  'primitives/tensor_map.cpp',
   'kernels/conv.cpp',
   'kernels/rnn.cpp',
   'runtime/runtime.cpp',
@@ -98,7 +99,9 @@ cuda_host = static_library(
 )
 cuda_tensor_cores = static_library(
   'cuda-tensor-cores',
+  'kernels/attention_pipeline.cu',
   'kernels/attention_prompt.cu',
+  'kernels/matmul_pipeline.cu',
   'kernels/matmul_tiles.cu',
   cuda_args: [tensor_core_args, ptx],
   override_options: ['cuda_std=c++20', 'unity=off'],

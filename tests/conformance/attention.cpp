@@ -1,3 +1,4 @@
+#include <functional>
 #include <random>
 
 #include <tenon/backend/run_scope.hpp>
@@ -80,6 +81,29 @@ TEST_CASE("attention over many heads agrees with the reference", "[attention]") 
     const int keyHead = head / (heads / keyHeads);
     expectClose(only(all, head), attention(only(q, head), only(k, keyHead), only(v, keyHead), {.causal = true}),
                 2 * toleranceOf(dtype));
+  }
+}
+
+TEST_CASE("attention over more tiles than a GPU has blocks agrees with the reference", "[attention]") {
+  const auto [width, keys] = GENERATE(table<int, int>({{16, 300}, {72, 130}}));
+  const bool isMasked = GENERATE(false, true);
+  const DType dtype = GENERATE(Float16, BFloat16);
+  CAPTURE(width, isMasked, dtype);
+  const Tensor q = sample({3, 200, 80, width}, dtype, 1).transpose(1, 2);
+  const Tensor k = sample({3, 40, keys, width}, dtype, 2);
+  const Tensor v = sample({1, 40, keys, 16}, dtype, 2).expand({3, 40, keys, 16});
+  const Tensor drawn = sample({3, 1, 200, keys}, dtype);
+  const Tensor mask = where(drawn < -1, -kInf, drawn);
+  const Tensor lengths = integers({keys, 0, 101});
+  const auto attend = [&](const auto& place, const auto& heads) {
+    const AttentionOptions options = isMasked ? AttentionOptions{.mask = place(mask)}
+                                              : AttentionOptions{.causal = true, .lengths = place(lengths), .window = 151};
+    return attention(heads(q), heads(k), heads(v), options);
+  };
+  const Tensor all = attend(std::identity{}, std::identity{});
+  for (const int head : {0, 47, 79}) {
+    const auto only = [&](const Tensor& x) { return onReference(x.select(1, head * x.size(1) / 80).unsqueeze(1)); };
+    expectClose(only(all), attend([](const Tensor& x) { return onReference(x); }, only), 2 * toleranceOf(dtype));
   }
 }
 

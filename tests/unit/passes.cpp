@@ -65,6 +65,18 @@ TEST_CASE("attention is one step however it is spelt, with no copy of its heads"
   CHECK(names.back() == "attention");
 }
 
+TEST_CASE("heads that are repeated for the attention op are read where they were") {
+  const int keyHeads = GENERATE(1, 2);
+  const auto repeating = [&](T q, T k) {
+    const Tensor repeated = k.unsqueeze(2).expand({2, keyHeads, 6 / keyHeads, 5, 8}).clone().view({2, 6, 5, 8});
+    return attention(q, repeated, repeated);
+  };
+  const Tensor q = Generator(1).normal({2, 6, 3, 8}, 0, 1, {.device = "cpu"});
+  const Tensor k = Generator(2).normal({2, keyHeads, 5, 8}, 0, 1, {.device = "cpu"});
+  CHECK(replayed(repeating, q, k) == Names{"attention"});
+  expectClose(compile(repeating)(q, k), repeating(q, k), 1e-5);
+}
+
 TEST_CASE("a rotary embedding that is spelt out is one step") {
   CHECK(replayed("cpu", [](T a, T b) {
           return rotateHalves(a.view({1, 2, 8, 16}), b.slice(0, {0, 8}), b.slice(0, {8, 16}));

@@ -69,7 +69,9 @@ bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, con
   if (multiplyFewRows(context, out, a, b, epilogue) || multiplySmall(context, out, a, b, epilogue)) return true;
   // A thin product is bound by memory, where cuBLASLt has no edge. Nor does it have the other activations.
   bool prefersTiles = std::min(a.size(2), out.size(2)) <= 256 || epilogue.activation > Activation::Relu;
-  if (const char* e = getenv("TG")) prefersTiles = atoi(e);  // TUNE
+  bool isLong = out.size() >= queueOf(context).multiprocessors() << 14 && a.size(2) >= 256;
+  if (const char* e = getenv("TG")) prefersTiles |= atoi(e) & 1, isLong = atoi(e) & 4 ? false : atoi(e) & 2 ? out.size() >= 64 << 14 : isLong;  // TUNE
+  if (prefersTiles && isLong && multiplyInPipeline(context, out, a, b, epilogue)) return true;
   if (prefersTiles && multiplyTiles(context, out, a, b, epilogue)) return true;
   // cuBLASLt takes several launches' time over a shallow float32 product, and one is enough.
   const bool isTiny = out.dtype() == DType::Float32 && a.size(2) <= 4 * kSide && out.size() * a.size(2) <= 1 << 22;

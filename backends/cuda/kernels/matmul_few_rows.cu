@@ -43,11 +43,15 @@ struct ProjectJob {
   Activation activation;
   bool isGated;
   bool weightsAreConstant;
+  int tune = getenv("TL") ? atoi(getenv("TL")) : 0;  // TUNE
 };
 
 /// The weights pass through once, and should not push the cache of keys out of L2.
 template <class T>
-__device__ Packet<T> loadStreaming(const T* from) {
+__device__ Packet<T> loadStreaming(const T* from, int tune) {
+  uint4 v;
+  if (tune == 1) { asm volatile("ld.global.L1::no_allocate.L2::256B.v4.u32 {%0,%1,%2,%3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from)); return __builtin_bit_cast(Packet<T>, v); }  // TUNE
+  if (tune == 2) { asm volatile("ld.global.L1::no_allocate.v4.u32 {%0,%1,%2,%3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from)); return __builtin_bit_cast(Packet<T>, v); }  // TUNE
   return __builtin_bit_cast(Packet<T>, __ldcs(reinterpret_cast<const uint4*>(from)));
 }
 
@@ -72,7 +76,7 @@ __global__ void __launch_bounds__(kBlock, Rows == 1 ? 4 : 2) project(const __gri
 #pragma unroll
     for (int i = 0; i < 2 * kInFlight; ++i) {
       if (const int packet = at + i / 2 * step; packet < job.packets)
-        held[i / 2][i % 2] = loadStreaming(weights[i % 2] + packet * kLength);
+        held[i / 2][i % 2] = loadStreaming(weights[i % 2] + packet * kLength, job.tune);
     }
   };
   admitNextKernel();

@@ -3,11 +3,9 @@
 
 #include "kernels/matmul_tiles.hpp"
 
-#include "primitives/activation.cuh"
+#include "kernels/matmul_results.cuh"
 #include "primitives/dependent_launch.cuh"
 #include "primitives/divisor.hpp"
-#include "primitives/elements.cuh"
-#include "primitives/tensor_cores.cuh"
 
 namespace tenon::cuda {
 namespace {
@@ -27,14 +25,8 @@ struct WindowAxis {
 
 struct TileJob {
   const std::uint16_t* x{};
-  const std::uint16_t*
-      weights{};  ///< A row for each output, which runs over the taps and within each over the channels.
-  void* out{};
-  const void* bias{};
-  const void* residual{};
-  Activation activation{};
-  int m;
-  int n;
+  const std::uint16_t* weights{};  ///< A row for each output: the taps, and within each the channels.
+  TileResults results;
   int k;
   int weightStride;
   int imageStride = 0;
@@ -56,15 +48,14 @@ class TileFetcher {
   __device__ TileFetcher(const TileJob& job, int top, int left) : job_(job) {
 #pragma unroll
     for (int i = 0; i < kTileRows / kRowsAtOnce; ++i) {
-      const int place = min(top + row() + i * kRowsAtOnce, job.m - 1);
+      const int place = min(top + row() + i * kRowsAtOnce, job.results.m - 1);
       const int line = job.across.places.divide(place);
       const int image = job.down.places.divide(line);
       const int y = (line - image * job.down.places.value) * job.down.stride - job.down.before;
       const int x = (place - line * job.across.places.value) * job.across.stride - job.across.before;
       corners_[i] = {y, x, image * job.imageStride + y * job.down.step + x * job.across.step};
     }
-    // The outputs are so ordered that a thread's sums in each 32 columns are eight neighbours.
-    firstOutput_ = left + row() % 8 / 2 * 8 + row() / 8 * 2 + row() % 2;
+    firstOutput_ = left + outputAt(row());
   }
 
   __device__ void fetch(std::byte* stage, int depth) const {
@@ -72,7 +63,7 @@ class TileFetcher {
     std::byte* const to = stage + chunkOffset<0>(row(), chunk());
     const auto rowAt = [&](int i) { return to + i * kRowsAtOnce * kSlabRowBytes; };
     const auto weightsOf = [&](int i) {
-      return job_.weights + min(firstOutput_ + i * kRowsAtOnce, job_.n - 1) * job_.weightStride + k;
+      return job_.weights + min(firstOutput_ + i * kRowsAtOnce, job_.results.n - 1) * job_.weightStride + k;
     };
     constexpr int kImageRows = kTileRows / kRowsAtOnce;
     if constexpr (HasChunks) {
@@ -134,43 +125,13 @@ class TileFetcher {
   int firstOutput_;
 };
 
-/// Two rows by 32 columns at a time.
-template <class T, int Count>
-__device__ void storeSums(const float (&sums)[Count], const TileJob& job, int top, int left) {
-  const int firstRow = top + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
-#pragma unroll
-  for (int part = 0; part < Count / 16; ++part) {
-    const int column = left + 32 * part + threadIdx.x % 4 * 8;
-    if (column >= job.n) return;
-    const auto placeOf = [&](int row) { return std::int64_t{min(firstRow + 8 * row, job.m - 1)} * job.n + column; };
-    float values[16];
-#pragma unroll
-    for (int i = 0; i < 16; ++i) values[i] = sums[16 * part + i % 8 / 2 * 4 + i / 8 * 2 + i % 2];
-    const auto add = [&](const void* terms, std::int64_t at, int row) {
-      const auto packet = Packet<T>::load(static_cast<const T*>(terms) + at);
-#pragma unroll
-      for (int i = 0; i < 8; ++i) values[8 * row + i] += cast<float>(packet[i]);
-    };
-    if (job.bias != nullptr) add(job.bias, column, 0), add(job.bias, column, 1);
-    if (job.residual != nullptr) add(job.residual, placeOf(0), 0), add(job.residual, placeOf(1), 1);
-    activate<T>(values, job.activation);
-#pragma unroll
-    for (int row = 0; row < 2; ++row) {
-      Packet<std::uint32_t> pairs;
-#pragma unroll
-      for (int i = 0; i < 4; ++i) pairs[i] = packPair<T>(values[8 * row + 2 * i], values[8 * row + 2 * i + 1]);
-      if (firstRow + 8 * row < job.m) pairs.store(static_cast<T*>(job.out) + placeOf(row));
-    }
-  }
-}
-
 #endif
 
 template <class T, int Columns, bool HasChunks>
 __global__ void __launch_bounds__(kBlock, Columns == 64 ? 3 : 2) multiplyTile(const __grid_constant__ TileJob job) {
 #if __CUDA_ARCH__ >= 800
   extern __shared__ __align__(1024) std::byte stages[];
-  const int across = (job.n + Columns - 1) / Columns;
+  const int across = (job.results.n + Columns - 1) / Columns;
   const int top = blockIdx.x / across * kTileRows;
   const int left = blockIdx.x % across * Columns;
   const int steps = (job.k + kSlabWidth - 1) / kSlabWidth;
@@ -200,15 +161,15 @@ __global__ void __launch_bounds__(kBlock, Columns == 64 ? 3 : 2) multiplyTile(co
     awaitProducts<0>();
     pin(sums);
   }
-  storeSums<T>(sums, job, top, left);
+  storeSums<T>(sums, job.results, top + threadIdx.x / kGroupThreads * kGroupRows, left);
 #endif
 }
 
 template <class T>
 void launchTiles(CudaQueue& queue, const TileJob& job, bool hasChunks) {
-  const std::int64_t down = ceilDiv(job.m, kTileRows);
-  const bool wastesHalf = job.n % 128 > 0 && job.n % 128 <= 64 && job.n < 512;
-  bool isWide = hasChunks && !wastesHalf && down * ceilDiv(job.n, 128) >= queue.multiprocessors();
+  const std::int64_t down = ceilDiv(job.results.m, kTileRows);
+  const bool wastesHalf = job.results.n % 128 > 0 && job.results.n % 128 <= 64 && job.results.n < 512;
+  bool isWide = hasChunks && !wastesHalf && down * ceilDiv(job.results.n, 128) >= queue.multiprocessors();
   if (const char* x = getenv("TW")) isWide = hasChunks && atoi(x);  // TUNE
   const int columns = isWide ? 128 : 64;
   const auto stages = static_cast<int>(std::min<std::int64_t>(ceilDiv(job.k, kSlabWidth), kStages));
@@ -216,7 +177,7 @@ void launchTiles(CudaQueue& queue, const TileJob& job, bool hasChunks) {
               isWide      ? multiplyTile<T, 128, true>
               : hasChunks ? multiplyTile<T, 64, true>
                           : multiplyTile<T, 64, false>,
-              down * ceilDiv(job.n, columns), kBlock, stages * stageBytes(columns), job);
+              down * ceilDiv(job.results.n, columns), kBlock, stages * stageBytes(columns), job);
 }
 
 /// Whether the kernels' 32-bit offsets reach all of it.
@@ -226,26 +187,17 @@ bool isWithinReach(const Tensor& x) {
 }
 
 /// The rest of the job is filled in from these.
-bool runTiles(Context& context, TileJob job, Tensor& out, const Tensor& x, const Tensor& weights,
-              const kernels::Epilogue& epilogue) {
+bool runTiles(Context& context, TileJob job, const Tensor& x, const Tensor& weights) {
   CudaQueue& queue = queueOf(context);
-  const auto dataOf = [](const std::optional<Tensor>& term) { return term ? backend::data(*term) : nullptr; };
   job.x = backend::data<std::uint16_t>(x);
   job.weights = backend::data<std::uint16_t>(weights);
-  job.out = backend::data(out);
-  job.bias = dataOf(epilogue.bias);
-  job.residual = dataOf(epilogue.residual);
-  job.activation = epilogue.activation;
   const auto& limits = queue.local<DeviceLimits>();
-  if (limits.architecture < 80 || limits.sharedBytes < kStages * stageBytes(128) || job.n % 8 != 0 ||
-      !isAligned(job.out) || !isAligned(job.bias) || !isAligned(job.residual)) {
-    return false;
-  }
+  if (limits.architecture < 80 || limits.sharedBytes < kStages * stageBytes(128) || !job.results.hasPackets()) return false;
   const bool hasChunks =
       job.channelStride == 1 && isAligned(job.x) && isAligned(job.weights) &&
       (job.channels.value | job.weightStride | job.imageStride | job.down.step | job.across.step) % 8 == 0;
   if (!hasChunks && job.channels.value > 4) return false;  // Single elements are fetched only for an image's colours.
-  (out.dtype() == DType::Float16 ? launchTiles<Float16> : launchTiles<BFloat16>)(queue, job, hasChunks);
+  (x.dtype() == DType::Float16 ? launchTiles<Float16> : launchTiles<BFloat16>)(queue, job, hasChunks);
   return true;
 }
 
@@ -260,13 +212,12 @@ bool multiplyTiles(Context& context, Tensor& out, const Tensor& a, const Tensor&
   if (out.size(0) > 1 || a.strides()[2] != 1 || b.strides()[1] != 1 || !suitsTiles(out, a, b)) return false;
   const auto m = static_cast<int>(out.size(1));
   return runTiles(context,
-                  {.m = m,
-                   .n = static_cast<int>(out.size(2)),
+                  {.results = TileResults(out, out.size(2), epilogue),
                    .k = static_cast<int>(a.size(2)),
                    .weightStride = static_cast<int>(b.strides()[2]),
                    .across = {.length = m, .step = static_cast<int>(a.strides()[1]), .places = Divisor(m)},
                    .channels = Divisor(a.size(2))},
-                  out, a, b, epilogue);
+                  a, b);
 }
 
 bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor& weight,
@@ -287,8 +238,7 @@ bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor&
   const Tensor rows = context.read(weight.unsqueeze(weight.rank()).transpose(1, -1).contiguous());
   const auto depth = static_cast<int>(weight.size() / weight.size(0));
   return runTiles(context,
-                  {.m = static_cast<int>(out.size() / out.size(1)),
-                   .n = static_cast<int>(out.size(1)),
+                  {.results = TileResults(out, out.size(1), epilogue),
                    .k = depth,
                    .weightStride = depth,
                    .imageStride = x.size(0) > 1 ? static_cast<int>(x.strides()[0]) : 0,
@@ -297,7 +247,7 @@ bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor&
                    .across = *across,
                    .channels = Divisor(x.size(1)),
                    .tapsAcross = Divisor(windows.kernel[-1])},
-                  out, x, rows, epilogue);
+                  x, rows);
 }
 
 }  // namespace tenon::cuda

@@ -12,6 +12,10 @@ namespace tenon::cuda {
 [[nodiscard]] bool multiplyTiles(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
                                  const kernels::Epilogue& epilogue);
 
+/// The same on Hopper, for a product that is bound by its arithmetic.
+[[nodiscard]] bool multiplyInPipeline(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
+                                      const kernels::Epilogue& epilogue);
+
 /// `kernels::Conv` for one group, one or two axes, and a channels-last result.
 [[nodiscard]] bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor& weight,
                                  const kernels::Windows& windows, const kernels::Epilogue& epilogue);

@@ -37,7 +37,7 @@ void launchEarly(CudaQueue& queue, void (*kernel)(Job), dim3 blocks, dim3 thread
   cudaLaunchAttribute early{};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
-  const bool isEarly = queue.isCapturing() && limits.architecture >= 90;
+  const bool isEarly = queue.isCapturing() && limits.architecture >= 90 && !getenv("TE");  // TUNE
   const cudaLaunchConfig_t configuration{blocks,         threads, static_cast<std::size_t>(sharedBytes),
                                          queue.stream(), &early,  isEarly ? 1U : 0U};
   void* parameter = const_cast<Job*>(&job);

@@ -26,6 +26,9 @@ __device__ std::uint32_t chunkOffset(int row, int chunk) {
   return (chunk / 8 * Rows + row) * kSlabRowBytes + ((chunk ^ row) & 7) * 16;
 }
 
+/// The shuffle tells the compiler that a warp agrees on it, so that addresses made from it stay in uniform registers.
+__device__ inline int groupIndex() { return __shfl_sync(~0U, threadIdx.x / kGroupThreads, 0); }
+
 __device__ inline std::uint32_t sharedAddress(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
 }
@@ -48,13 +51,18 @@ __device__ inline void fetchChunk(std::uint32_t to, const void* from, bool isThe
 
 __device__ inline void commitFetches() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
+/// Orders this thread's use of shared memory before what Hopper's tensor cores and TMA do after the next barrier.
+__device__ inline void publishSharedWrites() {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
 /// A barrier for the block, after which the tensor cores see all but that many of the latest fetches.
 template <int Pending>
 __device__ void awaitFetches() {
   asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-#endif
+  publishSharedWrites();
   __syncthreads();
 }
 

@@ -1,6 +1,5 @@
 #include "runtime/runtime.hpp"
 
-#include <cudaTypedefs.h>
 #include <fmt/format.h>
 
 #include <array>
@@ -8,20 +7,10 @@
 
 #include <tenon/error.hpp>
 
+#include "runtime/driver.hpp"
+
 namespace tenon::cuda {
 namespace {
-
-/// The module does not link the driver, so that it loads without one and can say so.
-template <class Function>
-Function driverFunction(const char* name) {
-  void* address = nullptr;
-  check(cudaGetDriverEntryPointByVersion(name, &address, 13000, cudaEnableDefault));
-  if (address == nullptr) throwStatus(cudaErrorInsufficientDriver);
-  return reinterpret_cast<Function>(address);
-}
-
-/// The runtime's statuses have the driver's numbers.
-void checkDriver(CUresult status) { check(static_cast<cudaError_t>(status)); }
 
 struct ContextApi {
   PFN_cuCtxGetCurrent_v4000 getCurrent = driverFunction<PFN_cuCtxGetCurrent_v4000>("cuCtxGetCurrent");
