@@ -155,7 +155,10 @@ class AttentionMatch {
       chain_.insert(chain_.end(), readers.begin(), readers.end());
       settings_.blindResult = 0;
     }
-    return advance() && (!isCast() || advance());
+    while (advance()) {
+      if (!isCast()) return true;
+    }
+    return false;
   }
 
   [[nodiscard]] static bool hasRows(const SplitView& view) { return view.axes[2].stride(1) == 1; }

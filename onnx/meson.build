@@ -84,6 +84,7 @@ libtenon_onnx = shared_library(
   'optimize/fuse_gelus.cpp',
   'optimize/fuse_norms.cpp',
   'optimize/fuse_silus.cpp',
+  'optimize/simplify_masks.cpp',
   'optimize/merge_repeats.cpp',
   'optimize/merge_siblings.cpp',
   'optimize/narrow_floats.cpp',

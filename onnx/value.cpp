@@ -23,15 +23,18 @@ void Sequence::append(const Tensor& item) {
   bytes_ += bytesOf(item) + std::int64_t{sizeof(Tensor)};
 }
 
+Tensor withoutRepeats(Tensor x) {
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.strides()[axis] == 0) x = x.slice(axis, {.stop = 1});
+  }
+  return x;
+}
+
 const Tensor& Value::on(Device where) {
   if (device.defined()) return device;
   if (packed) return device = packed->unpacked();
   if (!host.defined()) fail<ValueError>("it needs a tensor, and has {}", sequence ? "a sequence" : "an empty optional");
-  Tensor distinct = host;  // The repeats of a broadcast take no room.
-  for (int axis = 0; axis < host.rank(); ++axis) {
-    if (host.strides()[axis] == 0) distinct = distinct.slice(axis, {.stop = 1});
-  }
-  return device = Call::precomputed([&] { return distinct.to(where); }).expand(host.shape());
+  return device = Call::precomputed([&] { return withoutRepeats(host).to(where); }).expand(host.shape());
 }
 
 }  // namespace tenon::onnx

@@ -45,6 +45,34 @@ def test_gelu_by_tanh_is_found_only_with_its_own_numbers(tmp_path, cubic, expect
     assert names_of(model, {"x": X}, tmp_path) == [expected]
 
 
+@pytest.mark.parametrize(("start", "is_same"), [(0, True), (-1, False)])
+def test_a_mask_that_is_the_same_for_every_query_is_made_once(tmp_path, start, is_same):
+    nodes = [node("Range", ["start", "stop", "one"], ["places"]), node("Unsqueeze", ["places", "axes"], ["column"])]
+    nodes += [node("GreaterOrEqual", ["column", "zero"], ["valid"]), node("And", ["valid", "keys"], ["seen"])]
+    nodes += [node("Where", ["seen", "w", "low"], ["mask"]), node("Add", ["x", "mask"], ["y"])]
+    numbers = {"start": start, "stop": start + 70, "one": 1, "zero": 0, "axes": [1]}
+    weights = {name: np.array(value) for name, value in numbers.items()} | {"w": np.float32(0), "low": np.float32(-9)}
+    inputs = {"keys": X[:1] > 0, "x": np.ones((70, 64), "f4")}
+    model = make_model(nodes, inputs, ["y"], weights)
+    expect(load(model), inputs, peer(model, inputs), 1e-6)
+    results = [event["args"]["outputs"] for event in kernels_of(model, inputs, tmp_path)]
+    assert (["float32 [1, 64]"] in results) == is_same
+
+
+def test_a_float16_image_stays_channels_last_between_convolutions(tmp_path):
+    nodes = [node("Conv", ["x", "w"], ["a"]), node("Sigmoid", ["a"], ["gate"]), node("Mul", ["a", "gate"], ["b"])]
+    nodes += [node("Selu", ["b"], ["c"]), node("Conv", ["c", "w"], ["d"]), node("GlobalAveragePool", ["d"], ["y"])]
+    inputs = {"x": RANDOM.normal(size=(2, 16, 5, 5)).astype("f2")}
+    model = make_model(nodes, inputs, ["y"], {"w": RANDOM.normal(size=(16, 16, 1, 1)).astype("f2")})
+    assert [event["name"] for event in kernels_of(model, inputs, tmp_path)] == [
+        "copyCast",
+        "packedConv",
+        "fused",
+        "packedConv",
+        "mean",
+    ]
+
+
 def test_constants_are_folded_and_repeats_merged(tmp_path):
     nodes = [node("Exp", ["w"], ["e"]), node("Transpose", ["e"], ["t"])]
     nodes += [node("Softmax", ["x"], [name], axis=axis) for name, axis in (("a", 1), ("b", 1), ("c", 0))]

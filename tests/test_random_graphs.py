@@ -29,7 +29,7 @@ MAX_UNJUDGED_SHARE = 0.03
 MAX_FAILURES = 5
 DOCS = ROOT / "docs" / "onnx.md"
 PASSES = ["fold-constants", "merge-repeats", "dead-nodes", "batch-norms", "gelus", "silus", "norms"]
-PASSES += ["siblings", "pack-weights", "epilogues", "layers", "elementwise"]
+PASSES += ["masks", "siblings", "pack-weights", "epilogues", "layers", "elementwise"]
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 

@@ -125,6 +125,7 @@ cuda_module = shared_module(
   'kernels/grid_sample.cu',
   'kernels/index.cu',
   'kernels/matmul.cu',
+  'kernels/matmul_shallow.cu',
   'kernels/matmul_small.cu',
   'kernels/normalize.cu',
   'primitives/pairs.cu',

@@ -67,6 +67,7 @@ ActivationFunction loadShrink(NodeInfo& node) {
 ActivationFunction loadSwish(NodeInfo& node) {
   return [alpha = node.number("alpha", 1)](X x) { return swish(x, alpha); };
 }
+Kernel loadSiluOrSwish(NodeInfo& node) { return (node.number("alpha", 1) == 1 ? single(24, loadSwish) : composed(24, loadSwish)).load(node); }
 ActivationFunction loadQuickGelu(NodeInfo& node) {
   return [alpha = node.number("alpha", 1.702F)](X x) { return swish(x, alpha); };
 }
@@ -118,7 +119,7 @@ Operators activationOperators() {
       {"Shrink", composed(9, loadShrink)},
       {"Softsign", composed(1, loadSoftsign)},
       {"SwiGLU", composed(28, loadSwish, 2, 2, /*gates=*/true)},
-      {"Swish", composed(24, loadSwish)},
+      {"Swish", {24, 1, 1, loadSiluOrSwish}},
       {"ThresholdedRelu", composed(10, loadThresholdedRelu)},
       {"com.microsoft.BiasGelu", composed(1, loadExactGelu, 2, 2)},
       {"com.microsoft.FastGelu", composed(1, loadFastGelu, 1, 2)},

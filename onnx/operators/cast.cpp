@@ -35,6 +35,13 @@ Kernel loadCastLike(NodeInfo& node) {
 
 }  // namespace
 
+Tensor asDType(const Tensor& x, DType dtype) {
+  if (x.dtype() == dtype) return x;
+  if (x.isContiguous() || x.rank() < 3 || x.rank() == kMaxRank) return x.to(dtype);
+  const Tensor pixels = x.unsqueeze(x.rank()).transpose(1, -1);
+  return pixels.isContiguous() ? pixels.to(dtype).transpose(1, -1).squeeze(-1) : x.to(dtype);
+}
+
 Tensor converted(const Tensor& x, DType dtype, bool saturates) {
   return saturates || dtype <= DType::Float64 || x.dtype() == dtype ? asDType(x, dtype) : withoutSaturating(x, dtype);
 }

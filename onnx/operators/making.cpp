@@ -22,6 +22,8 @@ Kernel loadConstantOfShape(NodeInfo& node) {
   };
 }
 
+Outputs trueLike(Call& in) { return full({}, true, {DType::Bool, in.device()}).expand(in.like(0).shape()); }
+
 Outputs sizeOf(Call& in) { return full({}, in.like(0).size(), {DType::Int64, in.device()}); }
 
 /// A plan keeps a short range as a constant. A long one it works out in each run, from a row and a column.
@@ -87,6 +89,7 @@ Operators makingOperators() {
       {"Range",
        {.since = 11, .leastInputs = 3, .maxInputs = 3, .load = loadRange, .hostInputs = {0, 1, 2}, .grows = true}},
       {"Shape", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = loadShape, .shapeOnlyInputs = {0}}},
+      {"tenon.TrueLike", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = plain(trueLike), .shapeOnlyInputs = {0}}},
       {"Size", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = plain(sizeOf), .shapeOnlyInputs = {0}}},
   };
 }

@@ -35,6 +35,12 @@ std::optional<Rewriter::Number> Rewriter::number(ValueId id, int maxRank) const 
   }
 }
 
+std::optional<std::int64_t> Rewriter::integer(ValueId id) const {
+  Constant* const constant = program_.constantOf(id);
+  if (constant == nullptr || constant->shape().size() > 0 || constant->dtype() != DType::Int64) return std::nullopt;
+  return constant->values().item<std::int64_t>();
+}
+
 std::optional<std::pair<ValueId, Rewriter::Number>> Rewriter::withNumber(const Node* node, int maxRank) const {
   for (std::size_t side = 0; node != nullptr && side < 2; ++side) {
     if (const auto found = number(node->inputs[side], maxRank)) return std::pair(node->inputs[1 - side], *found);

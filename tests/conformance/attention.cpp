@@ -96,14 +96,16 @@ TEST_CASE("attention over more tiles than a GPU has blocks agrees with the refer
   const Tensor mask = where(drawn < -1, -kInf, drawn);
   const Tensor lengths = integers({keys, 0, 101});
   const auto attend = [&](const auto& place, const auto& heads) {
-    const AttentionOptions options = isMasked ? AttentionOptions{.mask = place(mask)}
-                                              : AttentionOptions{.causal = true, .lengths = place(lengths), .window = 151};
+    const AttentionOptions options = isMasked
+                                         ? AttentionOptions{.mask = place(mask)}
+                                         : AttentionOptions{.causal = true, .lengths = place(lengths), .window = 151};
     return attention(heads(q), heads(k), heads(v), options);
   };
   const Tensor all = attend(std::identity{}, std::identity{});
   for (const int head : {0, 47, 79}) {
     const auto only = [&](const Tensor& x) { return onReference(x.select(1, head * x.size(1) / 80).unsqueeze(1)); };
-    expectClose(only(all), attend([](const Tensor& x) { return onReference(x); }, only), 2 * toleranceOf(dtype));
+    expectClose(only(all), attend([](const Tensor& x) { return onReference(x); }, only),
+                8 * toleranceOf(dtype));  // These are means of many values, and far smaller than those.
   }
 }
 

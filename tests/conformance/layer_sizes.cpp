@@ -192,7 +192,8 @@ TEST_CASE("a large 16-bit product keeps each activation's values, at infinity an
 }
 
 TEST_CASE("each row of a large 16-bit product has its own values and residual", "[matmul]") {
-  const auto [rows, depth, outputs] = GENERATE(table<int, int, int>({{5000, 264, 1376}, {1100, 520, 2080}}));
+  const auto [rows, depth, outputs] = GENERATE(table<int, int, int>(
+      {{5000, 264, 1376}, {1100, 520, 2080}, {60000, 16, 24}, {9000, 104, 424}, {700, 256, 1000}, {300, 904, 600}}));
   const Tensor x = signs({rows, depth}, Float16);
   const Tensor weight = signs({outputs, depth}, Float16);
   const Tensor residual = signs({rows, outputs}, Float16);

@@ -1,5 +1,5 @@
-// A persistent block on each multiprocessor, whose producer runs ahead into the next tile of queries. The consumers take
-// turns to start their products, so that one's softmax runs beside another's products.
+// A persistent block on each multiprocessor, whose producer runs ahead into the next tile of queries. The consumers
+// take turns to start their products, so that one's softmax runs beside another's products.
 
 #include "kernels/attention_tiles.cuh"
 #include "primitives/pipeline.cuh"
@@ -178,15 +178,13 @@ bool tryTiles(CudaQueue& queue, const AttentionJob& job) {
 bool attendInPipeline(CudaQueue& queue, const AttentionJob& job) {
   const auto ascends = [](const Heads& x) { return x.strides[0] >= 0 && x.strides[1] >= 0 && x.strides[2] > 0; };
   // Each group of the plain kernel has a block, and those suit a job that leaves multiprocessors idle.
-  bool isLarge = job.queryCount > kGroupRows && PromptTiles<64, 1, 128>::countFor(job) > queue.multiprocessors();
-  const int tune = getenv("TA") ? atoi(getenv("TA")) : -1;  // TUNE
-  if (tune >= 0) isLarge = tune;  // TUNE
-  if (!queue.local<DeviceLimits>().isHopper || !isLarge || !isCommon(job) || !ascends(job.queries) || !ascends(job.keys) ||
-      !ascends(job.values)) {
+  const bool isLarge =
+      job.queryCount > kGroupRows && PromptTiles<64, 2, 128>::countFor(job) > queue.multiprocessors() * 3 / 4;
+  if (!queue.local<DeviceLimits>().isHopper || !isLarge || !isCommon(job) || !ascends(job.queries) ||
+      !ascends(job.keys) || !ascends(job.values)) {
     return false;
   }
-  return (tune == 3 && tryTiles<PromptTiles<64, 3, 128>>(queue, job)) ||  // TUNE
-         tryTiles<PromptTiles<64, 2, 128>>(queue, job) || tryTiles<PromptTiles<128, 2, 128>>(queue, job);
+  return tryTiles<PromptTiles<64, 2, 128>>(queue, job) || tryTiles<PromptTiles<128, 2, 128>>(queue, job);
 }
 
 }  // namespace tenon::cuda

@@ -2,6 +2,7 @@
 
 #include "kernels/attention.cuh"
 #include "primitives/activation.cuh"
+#include "primitives/held_packet.cuh"
 #include "primitives/tensor_cores.cuh"
 
 // FlashAttention on the tensor cores, apart from how its tiles get into shared memory. Each group of four warps has 64
@@ -26,12 +27,13 @@ struct PromptTiles {
   }
 };
 
-/// Whether it has a positive scale, no soft cap, and either no mask or one that is read as aligned pairs.
+/// Whether it has a positive scale, no soft cap, and no mask but one of its own dtype that is the same for
+/// each query, or is aligned pairs.
 __host__ __device__ inline bool isCommon(const AttentionJob& job) {
   const std::int64_t steps = reinterpret_cast<std::int64_t>(job.mask.data) / 2 | job.mask.strides[0] |
                              job.mask.strides[1] | job.mask.strides[2] | job.keyCount;
-  const bool hasPairs = job.maskType == job.dtype && job.maskStride == 1 && steps % 2 == 0;
-  return job.scale > 0 && job.softCap == 0 && (job.mask.data == nullptr || hasPairs);
+  const bool isPlain = job.mask.strides[2] == 0 || (job.maskStride == 1 && steps % 2 == 0);
+  return job.scale > 0 && job.softCap == 0 && (job.mask.data == nullptr || (job.maskType == job.dtype && isPlain));
 }
 
 /// For Hopper. False unless the job is common, is large enough to gain, and has operands that the TMA can read.
@@ -66,7 +68,12 @@ template <class T, class Tiles, bool IsCommon>
 class TileAttention {
  public:
   __device__ TileAttention(const AttentionJob& job, const QueryTile<Tiles>& tile, std::byte* queries)
-      : job_(job), shared_(queries), item_(tile.item), head_(tile.head), top_(tile.top), length_(tile.length),
+      : job_(job),
+        shared_(queries),
+        item_(tile.item),
+        head_(tile.head),
+        top_(tile.top),
+        length_(tile.length),
         whole_{job.keysOf(warpTop() + 15, length_).x, job.keysOf(warpTop(), length_).y} {}
 
   /// Before the products that start together.
@@ -122,8 +129,9 @@ class TileAttention {
         if (column < ranges[row].x - first || column >= ranges[row].y - first) score = -INFINITY;
       });
     }
-    float next[]{largest_[0], largest_[1]};
-    forEachScore([&](float& score, int row, int) { next[row] = fmaxf(next[row], score); });
+    float chains[2][2]{{largest_[0], largest_[0]}, {largest_[1], largest_[1]}};
+    forEachScore([&](float& score, int row, int at) { chains[row][at % 2] = fmaxf(chains[row][at % 2], score); });
+    float next[]{fmaxf(chains[0][0], chains[0][1]), fmaxf(chains[1][0], chains[1][1])};
     float origins[2];
     float decays[2];
 #pragma unroll
@@ -218,15 +226,28 @@ class TileAttention {
     }
     if (job_.mask.data == nullptr) return job_.scale * kLog2E;
     constexpr bool kIsHalf = std::is_same_v<T, Float16>;
-    const T* const rows[]{job_.mask.row<T>(item_, head_, queryOf(0)) + first,
-                          job_.mask.row<T>(item_, head_, queryOf(1)) + first};
-    Packet<T, 2> terms;
-    forEachScore([&](float& score, int row, int column) {
-      if (column % 2 == 0)
-        terms = column < job_.keyCount - first ? Packet<T, 2>::load(rows[row] + column) : Packet<T, 2>{};
-      const float added = cast<float>(terms[column % 2]);
-      score = kIsHalf ? score * job_.scale + added : masked(score * job_.scale, added);
-    });
+    const auto add = [&](float& score, float term) {
+      score = kIsHalf ? score * job_.scale + term : masked(score * job_.scale, term);
+    };
+    const auto rowOf = [&](int row) { return job_.mask.row<T>(item_, head_, queryOf(row)); };
+    if (job_.mask.strides[2] == 0) {
+      const T* const row = rowOf(0);
+      const T any = row[0];
+      float terms[2];
+      const int count = job_.maskStride != 0 ? job_.keyCount - first : 0;
+      forEachScore([&](float& score, int which, int column) {
+        if (which == 0) terms[column % 2] = cast<float>(column < count ? (row + first)[column] : any);
+        add(score, terms[column % 2]);
+      });
+    } else {
+      const T* const rows[]{rowOf(0) + first, rowOf(1) + first};
+      HeldPacket<T, 2> terms;
+      forEachScore([&](float& score, int row, int column) {
+        if (column % 2 == 0)
+          terms = column < job_.keyCount - first ? HeldPacket<T, 2>::load(rows[row] + column) : HeldPacket<T, 2>{};
+        add(score, terms[column % 2]);
+      });
+    }
     return kIsHalf ? kLog2E : 1;
   }
 

@@ -34,8 +34,8 @@ bool convolve(Context& context, Tensor& out, const Tensor& x, const Tensor& weig
                              x.size() / x.size(1) == out.size() / out.size(1);
     if (groups == 1 && isPointwise && itemSize(x.dtype()) == 2 && convolvePoints(context, out, x, weight, epilogue))
       return true;
-    bool prefersTiles = x.size(1) <= 4 || windows.kernel == windows.stride || epilogue.activation > Activation::Relu;
-    if (const char* e = getenv("TC")) prefersTiles |= atoi(e);  // TUNE
+    const bool prefersTiles =
+        x.size(1) <= 4 || windows.kernel == windows.stride || epilogue.activation > Activation::Relu;
     if (groups == 1 && prefersTiles && convolveTiles(context, out, x, weight, windows, epilogue)) return true;
   }
   return convolveByCudnn(context, out, x, weight, windows, groups, epilogue);

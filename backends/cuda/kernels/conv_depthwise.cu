@@ -6,7 +6,7 @@
 #include "primitives/activation.cuh"
 #include "primitives/dependent_launch.cuh"
 #include "primitives/divisor.hpp"
-#include "primitives/elements.cuh"
+#include "primitives/held_packet.cuh"
 
 namespace tenon::cuda {
 namespace {
@@ -34,11 +34,12 @@ struct DepthwiseJob {
   Divisor strips{};  ///< In a line.
   Divisor lines;     ///< In a result.
   std::uint32_t count{};
+  Prefetch prefetch;
 };
 
 template <class T, int Taps, int Stride, int Strip>
 __global__ void __launch_bounds__(kDepthwiseThreads) convolveStrips(const __grid_constant__ DepthwiseJob job) {
-  using Channels = Packet<T, kChannels>;
+  using Channels = HeldPacket<T, kChannels>;
   const std::uint32_t index = blockIdx.x * kDepthwiseThreads + threadIdx.x;
   const std::uint32_t strip = job.groups.divide(index);
   const std::uint32_t line = job.strips.divide(strip);
@@ -50,11 +51,13 @@ __global__ void __launch_bounds__(kDepthwiseThreads) convolveStrips(const __grid
     return Channels::load(static_cast<const T*>(from) + (pixel * job.channels + channel));
   };
   admitNextKernel();
+  job.prefetch.start();
   awaitEarlierKernels();
   if (index >= job.count) return;
 
+  const Channels bias = job.bias != nullptr ? load(job.bias, 0) : Channels{};
   float sums[Strip * kChannels]{};
-#pragma unroll(Strip > 2 ? 1 : Taps)
+#pragma unroll(Strip == 1 && Taps == 3 ? 3 : 1)
   for (int tap = 0; tap < job.tapsDown; ++tap) {
     const int y = (line - image * job.lines.value) * job.strideDown + tap * job.dilationDown - job.top;
     const bool isInside = y >= 0 && y < job.height;
@@ -71,26 +74,23 @@ __global__ void __launch_bounds__(kDepthwiseThreads) convolveStrips(const __grid
     for (int c = 0; c < kChannels; ++c) {
 #pragma unroll
       for (int i = 0; i < Strip * Taps; ++i)
-        sums[i / Taps * kChannels + c] +=
-            cast<float>(inputs[i / Taps * Stride + i % Taps][c]) * cast<float>(weights[i % Taps][c]);
+        sums[i / Taps * kChannels + c] += inputs[i / Taps * Stride + i % Taps][c] * weights[i % Taps][c];
     }
   }
 
   const auto pixelOf = [&](int i) {
     return static_cast<int>(line) * job.resultWidth + min(first + i, job.resultWidth - 1);
   };
-  const Channels bias = job.bias != nullptr ? load(job.bias, 0) : Channels{};
 #pragma unroll
-  for (int i = 0; i < Strip * kChannels; ++i) sums[i] += cast<float>(bias[i % kChannels]);
+  for (int i = 0; i < Strip * kChannels; ++i) sums[i] += bias[i % kChannels];
   if (job.residual != nullptr) {
 #pragma unroll
-    for (int i = 0; i < Strip * kChannels; ++i)
-      sums[i] += cast<float>(load(job.residual, pixelOf(i / kChannels))[i % kChannels]);
+    for (int i = 0; i < Strip * kChannels; ++i) sums[i] += load(job.residual, pixelOf(i / kChannels))[i % kChannels];
   }
   activate<T>(sums, job.activation);
 #pragma unroll
   for (int i = 0; i < Strip; ++i) {
-    Channels results;
+    Packet<T, kChannels> results;
 #pragma unroll
     for (int c = 0; c < kChannels; ++c) results[c] = cast<T>(sums[i * kChannels + c]);
     if (first + i < job.resultWidth) results.store(static_cast<T*>(job.out) + (pixelOf(i) * job.channels + channel));
@@ -152,7 +152,8 @@ bool convolveDepthwise(Context& context, Tensor& out, const Tensor& x, const Ten
                          .top = down(windows.before[0], 0),
                          .left = static_cast<int>(windows.before[-1]),
                          .groups = Divisor(channels / kChannels),
-                         .lines = Divisor(down(out.size(2), 1))};
+                         .lines = Divisor(down(out.size(2), 1)),
+                         .prefetch = Prefetch(filters)};
   (x.dtype() == DType::Float32 ? launcherFor<float>
    : x.dtype() == DType::Float16
        ? launcherFor<Float16>

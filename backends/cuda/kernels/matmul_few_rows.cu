@@ -9,7 +9,7 @@
 
 #include "primitives/activation.cuh"
 #include "primitives/dependent_launch.cuh"
-#include "primitives/elements.cuh"
+#include "primitives/held_packet.cuh"
 
 namespace tenon::cuda {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 using kernels::Projections;
 
 constexpr int kWarps = kBlock / 32;
-constexpr int kInFlight = 4;  // Packets of each output's weights, for each thread.
+constexpr int kInFlight = 3;  // Packets of each output's weights, for each thread.
 
 template <class T>
 struct ProjectJob {
@@ -38,30 +38,31 @@ struct ProjectJob {
   int rows;
   int packets;  ///< In a row.
   int pairs{};
-  int splits{};
+  int splits{};  ///< A power of two.
   float epsilon;  ///< Negative if there is no norm.
   Activation activation;
   bool isGated;
   bool weightsAreConstant;
-  int tune = getenv("TL") ? atoi(getenv("TL")) : 0;  // TUNE
 };
 
-/// The weights pass through once, and should not push the cache of keys out of L2.
+/// The weights pass through once, and should not push the rows out of L1.
 template <class T>
-__device__ Packet<T> loadStreaming(const T* from, int tune) {
-  uint4 v;
-  if (tune == 1) { asm volatile("ld.global.L1::no_allocate.L2::256B.v4.u32 {%0,%1,%2,%3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from)); return __builtin_bit_cast(Packet<T>, v); }  // TUNE
-  if (tune == 2) { asm volatile("ld.global.L1::no_allocate.v4.u32 {%0,%1,%2,%3}, [%4];" : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w) : "l"(from)); return __builtin_bit_cast(Packet<T>, v); }  // TUNE
-  return __builtin_bit_cast(Packet<T>, __ldcs(reinterpret_cast<const uint4*>(from)));
+__device__ HeldPacket<T> loadStreaming(const T* from) {
+  Packet<std::uint32_t> words;
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+               : "l"(from));
+  return {words};
 }
 
 template <class T, int Rows>
-__global__ void __launch_bounds__(kBlock, Rows == 1 ? 4 : 2) project(const __grid_constant__ ProjectJob<T> job) {
+__global__ void __launch_bounds__(kBlock, Rows == 1 ? 3 : 2) project(const __grid_constant__ ProjectJob<T> job) {
   constexpr int kLength = kPacketLength<T>;
   __shared__ float parts[kWarps][Rows][3];
   const int warp = threadIdx.x / 32;
   const int lane = threadIdx.x % 32;
-  const int pair = (blockIdx.x * kWarps + warp) / job.splits;
+  const int split = warp & (job.splits - 1);
+  const int pair = (blockIdx.x * kWarps + warp) >> (__ffs(job.splits) - 1);
   const int which = job.isGated ? 0 : (pair >= job.products[1].firstPair) + (pair >= job.products[2].firstPair);
   const auto& product = job.products[which];
   const auto& partner = job.products[job.isGated ? 1 : which];
@@ -69,18 +70,20 @@ __global__ void __launch_bounds__(kBlock, Rows == 1 ? 4 : 2) project(const __gri
   const int outputs[]{min(first, product.outputs - 1), min(first + !job.isGated, product.outputs - 1)};
   const T* const weights[]{product.weight + outputs[0] * product.stride, partner.weight + outputs[1] * partner.stride};
   const int step = 32 * job.splits;
-  int at = warp % job.splits * 32 + lane;
+  int at = split * 32 + lane;
 
-  Packet<T> held[kInFlight][2];
+  HeldPacket<T> held[kInFlight][2];
   const auto fetch = [&] {
 #pragma unroll
     for (int i = 0; i < 2 * kInFlight; ++i) {
       if (const int packet = at + i / 2 * step; packet < job.packets)
-        held[i / 2][i % 2] = loadStreaming(weights[i % 2] + packet * kLength, job.tune);
+        held[i / 2][i % 2] = loadStreaming(weights[i % 2] + packet * kLength);
     }
   };
   admitNextKernel();
   if (job.weightsAreConstant) fetch();
+  if (const int line = threadIdx.x * 8; job.normWeight != nullptr && line < job.packets && blockIdx.x == 0)
+    prefetchLine(job.normWeight + line * kLength);
   awaitEarlierKernels();
   if (!job.weightsAreConstant) fetch();
 
@@ -89,36 +92,42 @@ __global__ void __launch_bounds__(kBlock, Rows == 1 ? 4 : 2) project(const __gri
   const int side = lane % 2;
   const std::int64_t place = std::int64_t{row} * product.outputs + (side == 0 ? outputs[0] : outputs[1]);
   const T* const bias = (side == 0 ? product : partner).bias;
-  const bool finishes = warp % job.splits == 0 && lane < 2 * Rows;
+  const bool finishes = split == 0 && lane < 2 * Rows;
   const T offset = finishes && bias != nullptr ? bias[side == 0 ? outputs[0] : outputs[1]] : T{};
   const T residual = finishes && which == 0 && job.residual != nullptr ? job.residual[place] : T{};
 
   float sums[Rows][3]{};  // Of each output, and of the row's squares.
-  for (;;) {
+  const auto loadAll = [&](HeldPacket<T>(&packets)[kInFlight], const T* from) {
 #pragma unroll
-    for (int i = 0; i < kInFlight; ++i) {
-      const int packet = at + i * step;
-      if (packet >= job.packets) break;
-      const Packet<T> scales =
-          job.normWeight != nullptr ? Packet<T>::load(job.normWeight + packet * kLength) : Packet<T>{};
+    for (int i = 0; i < kInFlight; ++i)
+      packets[i] = HeldPacket<T>::load(from + min(at + i * step, job.packets - 1) * kLength);
+  };
+#pragma unroll 1
+  while (at < job.packets) {
+    HeldPacket<T> scales[kInFlight];
+    if (job.normWeight != nullptr) loadAll(scales, job.normWeight);
 #pragma unroll
-      for (int r = 0; r < Rows; ++r) {
-        const auto values = Packet<T>::load(job.x + min(r, job.rows - 1) * job.xStride + packet * kLength);
+    for (int r = 0; r < Rows; ++r) {
+      HeldPacket<T> values[kInFlight];
+      loadAll(values, job.x + min(r, job.rows - 1) * job.xStride);
+#pragma unroll
+      for (int i = 0; i < kInFlight; ++i) {
+        if (i > 0 && at + i * step >= job.packets) break;
         float x[kLength];
 #pragma unroll
-        for (int k = 0; k < kLength; ++k) x[k] = cast<float>(values[k]);
+        for (int k = 0; k < kLength; ++k) x[k] = values[i][k];
         if (job.epsilon >= 0) {
 #pragma unroll
           for (int k = 0; k < kLength; ++k) {
             sums[r][2] += x[k] * x[k];
-            if (job.normWeight != nullptr) x[k] *= cast<float>(scales[k]);
+            if (job.normWeight != nullptr) x[k] *= scales[i][k];
           }
         }
 #pragma unroll
-        for (int k = 0; k < 2 * kLength; ++k) sums[r][k % 2] += x[k / 2] * cast<float>(held[i][k % 2][k / 2]);
+        for (int k = 0; k < 2 * kLength; ++k) sums[r][k % 2] += x[k / 2] * held[i][k % 2][k / 2];
       }
     }
-    if ((at += kInFlight * step) >= job.packets) break;
+    at += kInFlight * step;
     fetch();
   }
 
@@ -130,9 +139,10 @@ __global__ void __launch_bounds__(kBlock, Rows == 1 ? 4 : 2) project(const __gri
     if (lane == 0) parts[warp][i / 3][i % 3] = sum;
   }
   __syncthreads();
-  if (warp % job.splits != 0) return;
+  if (split != 0) return;
   float sum = 0;
   float squares = 0;
+#pragma unroll 1
   for (int other = warp; other < warp + job.splits; ++other)
     sum += parts[other][row][side], squares += parts[other][row][2];
   if (job.epsilon >= 0) sum /= sqrtf(squares / (job.packets * kLength) + job.epsilon);
@@ -175,8 +185,8 @@ bool projectAs(Context& context, Tensor& out, const Tensor& x, const Projections
     job.pairs = job.isGated ? outputs : job.pairs + static_cast<int>(ceilDiv(outputs, 2));
   }
   job.splits = static_cast<int>(lanesFor(ceilDiv(job.packets, 32 * kInFlight), kWarps));
-  if (const char* e = getenv("TP"))
-    while (job.splits > 1 && job.pairs * job.splits > atoi(e)) job.splits /= 2;  // TUNE
+  const int enough = (getenv("TP") ? atoi(getenv("TP")) : 32) * queueOf(context).multiprocessors();  // TUNE
+  while (job.splits > 1 && job.pairs * job.splits > enough) job.splits /= 2;
   launchEarly(queueOf(context),
               job.rows == 1   ? project<T, 1>
               : job.rows == 2 ? project<T, 2>

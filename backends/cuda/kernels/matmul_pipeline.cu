@@ -4,7 +4,6 @@
 #include "kernels/matmul_results.cuh"
 #include "kernels/matmul_tiles.hpp"
 #include "primitives/dependent_launch.cuh"
-#include "primitives/divisor.hpp"
 #include "primitives/pipeline.cuh"
 
 namespace tenon::cuda {
@@ -23,16 +22,20 @@ struct ProductJob {
   int steps;  ///< Slabs in the depth.
   int down;   ///< Tiles.
   int across;
-
-  /// The tiles run down bands of a few, so that those in progress share both operands in L2.
-  __device__ int2 cornerOf(int tile) const {
-    constexpr int kBand = 8;
-    const int top = tile / (kBand * across) * kBand;
-    const int height = min(kBand, down - top);
-    const int within = tile - top * across;
-    return {(top + within % height) * kTileSide, within / height * kTileSide};
-  }
 };
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+/// The tiles run down bands of a few, so that those in progress share both operands in L2.
+__device__ int2 cornerOf(const ProductJob& job, int tile) {
+  constexpr int kBand = 8;
+  const int top = tile / (kBand * job.across) * kBand;
+  const int height = min(kBand, job.down - top);
+  const int within = tile - top * job.across;
+  return {(top + within % height) * kTileSide, within / height * kTileSide};
+}
+
+#endif
 
 template <class T>
 __global__ void __launch_bounds__(3 * kGroupThreads, 1) multiplyPipelined(const __grid_constant__ ProductJob job) {
@@ -51,7 +54,7 @@ __global__ void __launch_bounds__(3 * kGroupThreads, 1) multiplyPipelined(const 
   const auto produce = [&] {
     unsigned fill = 0;
     for (int round = 0; tileIn(round) < tiles; ++round) {
-      const auto [top, left] = job.cornerOf(tileIn(round));
+      const auto [top, left] = cornerOf(job, tileIn(round));
       for (int step = 0; step < job.steps; ++step, ++fill) {
         Barrier& barrier = pipeline.claim(fill, 2 * kOperandBytes);
         copyBox(stageOf(fill), job.rows, {step * kSlabWidth, top}, barrier);
@@ -83,18 +86,12 @@ __global__ void __launch_bounds__(3 * kGroupThreads, 1) multiplyPipelined(const 
       awaitProducts<0>();
       pin(sums[0]), pin(sums[1]);
       pipeline.release(fill - 1);
-      const auto [top, left] = job.cornerOf(tileIn(round));
-      storeSums<T>(sums[0], job.results, top, left);
-      storeSums<T>(sums[1], job.results, top + kGroupRows, left);
+      const auto [top, left] = cornerOf(job, tileIn(round));
+      storeSums<T>(sums, job.results, top, left);
     }
   };
   specializeWarps<2>(produce, consume);
 #endif
-}
-
-bool hasAlignedRows(const Tensor& matrix) {
-  return isAligned(backend::data(matrix)) && matrix.strides()[1] == 1 && matrix.strides()[0] > 0 &&
-         matrix.strides()[0] % 8 == 0;
 }
 
 }  // namespace
@@ -102,12 +99,9 @@ bool hasAlignedRows(const Tensor& matrix) {
 bool multiplyInPipeline(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
                         const kernels::Epilogue& epilogue) {
   CudaQueue& queue = queueOf(context);
-  if (!queue.local<DeviceLimits>().isHopper || !isFloat(out.dtype()) || itemSize(out.dtype()) != 2 || out.size(0) > 1 ||
-      std::max({out.size(1), out.size(2), a.size(2)}) > kMaxSteps || a.size(2) == 0 || out.size(2) % 32 != 0) {
-    return false;
-  }
+  if (!queue.local<DeviceLimits>().isHopper || !hasChunks(out, a, b) || out.size(2) % 32 != 0) return false;
   const TileResults results(out, out.size(2), epilogue);
-  if (!results.hasPackets() || !hasAlignedRows(a[0]) || !hasAlignedRows(b[0].transpose())) return false;
+  if (!results.hasPackets()) return false;
   if (backend::isDryRun()) return true;
   const std::int64_t stride = b.strides()[2];
   const ProductJob job{

@@ -46,6 +46,7 @@ struct SmallProduct {
   int m;
   int n;
   int k;
+  Prefetch prefetch;
 };
 
 /// One operand's part of a chunk of the depth, in shared memory. Its lines run along the depth, or across it.
@@ -130,6 +131,7 @@ __global__ void __launch_bounds__(kBlock) multiplySquares(const __grid_constant_
     asm volatile("cp.async.commit_group;");
   };
   admitNextKernel();
+  product.prefetch.start();
   awaitEarlierKernels();
 #pragma unroll 1
   for (int chunk = 0; chunk < kMaxStages; ++chunk) fetch(chunk);
@@ -235,10 +237,10 @@ bool multiplyAs(Context& context, int side, Tensor& out, const Tensor& a, const 
   if (queueOf(context).local<DeviceLimits>().architecture < 80) return false;
   const auto& squares = queueOf(context).local<SquareKernels<T>>();
   const auto address = [](const std::optional<Tensor>& x) { return x ? backend::data(*x) : nullptr; };
-  squares.launch(
-      queueOf(context), side, kernels::isRowMajor(b), out.size(0),
-      {linesOf(a), linesOf(b), backend::data(out), address(epilogue.bias), address(epilogue.residual),
-       epilogue.activation, static_cast<int>(out.size(1)), static_cast<int>(out.size(2)), static_cast<int>(a.size(2))});
+  squares.launch(queueOf(context), side, kernels::isRowMajor(b), out.size(0),
+                 {linesOf(a), linesOf(b), backend::data(out), address(epilogue.bias), address(epilogue.residual),
+                  epilogue.activation, static_cast<int>(out.size(1)), static_cast<int>(out.size(2)),
+                  static_cast<int>(a.size(2)), Prefetch(b)});
   return true;
 }
 

@@ -11,7 +11,6 @@ namespace tenon::cuda {
 namespace {
 
 constexpr int kTileRows = 2 * kGroupRows;
-constexpr int kStages = 3;
 constexpr int kRowsAtOnce = kBlock / 8;  // A thread fetches the same chunk of every so many rows.
 
 struct WindowAxis {
@@ -30,19 +29,19 @@ struct TileJob {
   int k;
   int weightStride;
   int imageStride = 0;
-  int channelStride = 1;
   WindowAxis down{};
   WindowAxis across{};
   Divisor channels;
   Divisor tapsAcross{1};
+  Prefetch prefetch{};
 };
 
 constexpr int stageBytes(int columns) { return (kTileRows + columns) * kSlabRowBytes; }
 
 #if __CUDA_ARCH__ >= 800
 
-/// A thread's share of fetching the operands. With `HasChunks`, eight neighbours in the depth are an aligned chunk.
-template <int Columns, bool HasChunks>
+/// A thread's share of fetching the operands. Each `Piece` of the depth is adjacent, and aligned.
+template <int Columns, int Piece>
 class TileFetcher {
  public:
   __device__ TileFetcher(const TileJob& job, int top, int left) : job_(job) {
@@ -58,39 +57,26 @@ class TileFetcher {
     firstOutput_ = left + outputAt(row());
   }
 
-  __device__ void fetch(std::byte* stage, int depth) const {
+  __device__ void fetch(std::uint32_t stage, int depth) const {
     const int k = depth + 8 * chunk();
-    std::byte* const to = stage + chunkOffset<0>(row(), chunk());
+    const std::uint32_t to = stage + chunkOffset<0>(row(), chunk());
     const auto rowAt = [&](int i) { return to + i * kRowsAtOnce * kSlabRowBytes; };
     const auto weightsOf = [&](int i) {
       return job_.weights + min(firstOutput_ + i * kRowsAtOnce, job_.results.n - 1) * job_.weightStride + k;
     };
     constexpr int kImageRows = kTileRows / kRowsAtOnce;
-    if constexpr (HasChunks) {
-      const Cell cell = cellAt(k);
+#pragma unroll
+    for (int piece = 0; piece < 8; piece += Piece) {
+      const bool isDeep = k + piece >= job_.k;
+      const Cell cell = cellAt(k + piece);
 #pragma unroll
       for (int i = 0; i < kImageRows; ++i) {
-        const bool isThere = k < job_.k && holds(corners_[i], cell);
-        fetchChunk(sharedAddress(rowAt(i)), job_.x + (isThere ? corners_[i].offset + cell.offset : 0), isThere);
+        const bool isThere = !isDeep && holds(corners_[i], cell);
+        fetchChunk<2 * Piece>(rowAt(i) + 2 * piece, job_.x + (isThere ? corners_[i].offset + cell.offset : 0), isThere);
       }
 #pragma unroll
       for (int i = 0; i < Columns / kRowsAtOnce; ++i)
-        fetchChunk(sharedAddress(rowAt(kImageRows + i)), k < job_.k ? weightsOf(i) : job_.weights, k < job_.k);
-    } else {
-      Packet<std::uint16_t> chunks[kImageRows + Columns / kRowsAtOnce]{};
-#pragma unroll
-      for (int j = 0; j < 8; ++j) {
-        if (k + j >= job_.k) break;
-        const Cell cell = cellAt(k + j);
-#pragma unroll
-        for (int i = 0; i < kImageRows; ++i)
-          chunks[i][j] = holds(corners_[i], cell) ? job_.x[corners_[i].offset + cell.offset] : 0;
-#pragma unroll
-        for (int i = 0; i < Columns / kRowsAtOnce; ++i) chunks[kImageRows + i][j] = weightsOf(i)[j];
-      }
-#pragma unroll
-      for (int i = 0; i < kImageRows + Columns / kRowsAtOnce; ++i)
-        *reinterpret_cast<uint4*>(rowAt(i)) = __builtin_bit_cast(uint4, chunks[i]);
+        fetchChunk<2 * Piece>(rowAt(kImageRows + i) + 2 * piece, isDeep ? job_.weights : weightsOf(i) + piece, !isDeep);
     }
   }
 
@@ -110,9 +96,7 @@ class TileFetcher {
     const int line = job_.tapsAcross.divide(tap);
     const int y = line * job_.down.dilation;
     const int x = (tap - line * job_.tapsAcross.value) * job_.across.dilation;
-    return {y, x,
-            y * job_.down.step + x * job_.across.step +
-                static_cast<int>(k - tap * job_.channels.value) * job_.channelStride};
+    return {y, x, y * job_.down.step + x * job_.across.step + static_cast<int>(k - tap * job_.channels.value)};
   }
 
   __device__ bool holds(const Cell& corner, const Cell& cell) const {
@@ -127,7 +111,7 @@ class TileFetcher {
 
 #endif
 
-template <class T, int Columns, bool HasChunks>
+template <class T, int Columns, int Piece, int Stages>
 __global__ void __launch_bounds__(kBlock, Columns == 64 ? 3 : 2) multiplyTile(const __grid_constant__ TileJob job) {
 #if __CUDA_ARCH__ >= 800
   extern __shared__ __align__(1024) std::byte stages[];
@@ -135,49 +119,95 @@ __global__ void __launch_bounds__(kBlock, Columns == 64 ? 3 : 2) multiplyTile(co
   const int top = blockIdx.x / across * kTileRows;
   const int left = blockIdx.x % across * Columns;
   const int steps = (job.k + kSlabWidth - 1) / kSlabWidth;
-  const TileFetcher<Columns, HasChunks> fetcher(job, top, left);
-  const auto stageOf = [](int step) { return stages + step % kStages * stageBytes(Columns); };
+  const TileFetcher<Columns, Piece> fetcher(job, top, left);
+  const auto stageOf = [](int step) { return sharedAddress(stages) + step % Stages * stageBytes(Columns); };
   const auto fetch = [&](int step) {
     if (step < steps) fetcher.fetch(stageOf(step), step * kSlabWidth);
     commitFetches();
   };
   admitNextKernel();
+  job.prefetch.start();
   awaitEarlierKernels();
 #pragma unroll 1
-  for (int step = 0; step < kStages - 1; ++step) fetch(step);
+  for (int step = 0; step < Stages - 1; ++step) fetch(step);
 
-  float sums[Columns / 2]{};
+  float sums[1][Columns / 2]{};
+#pragma unroll 1
   for (int step = 0; step < steps; ++step) {
-    awaitFetches<kStages - 2>();
-    const std::uint32_t stage = sharedAddress(stageOf(step));
-    pin(sums);
+    awaitFetches<Stages - 2>();
+    const std::uint32_t stage = stageOf(step);
+    pin(sums[0]);
     beginProducts();
 #pragma unroll
     for (int i = 0; i < kSlabWidth / 16; ++i)
-      multiplyRows<T>(sums, stage + threadIdx.x / kGroupThreads * kGroupRows * kSlabRowBytes,
+      multiplyRows<T>(sums[0], stage + threadIdx.x / kGroupThreads * kGroupRows * kSlabRowBytes,
                       stage + kTileRows * kSlabRowBytes, i, true);
     commitProducts();
-    fetch(step + kStages - 1);
+    fetch(step + Stages - 1);
     awaitProducts<0>();
-    pin(sums);
+    pin(sums[0]);
   }
   storeSums<T>(sums, job.results, top + threadIdx.x / kGroupThreads * kGroupRows, left);
 #endif
 }
 
+template <class T, int Columns, int Piece, int Stages>
+void launchAs(CudaQueue& queue, const TileJob& job) {
+  const auto stages = static_cast<int>(std::min<std::int64_t>(ceilDiv(job.k, kSlabWidth), Stages));
+  launchEarly(queue, multiplyTile<T, Columns, Piece, Stages>,
+              ceilDiv(job.results.m, kTileRows) * ceilDiv(job.results.n, Columns), kBlock, stages * stageBytes(Columns),
+              job);
+}
+
 template <class T>
 void launchTiles(CudaQueue& queue, const TileJob& job, bool hasChunks) {
-  const std::int64_t down = ceilDiv(job.results.m, kTileRows);
-  const bool wastesHalf = job.results.n % 128 > 0 && job.results.n % 128 <= 64 && job.results.n < 512;
-  bool isWide = hasChunks && !wastesHalf && down * ceilDiv(job.results.n, 128) >= queue.multiprocessors();
-  if (const char* x = getenv("TW")) isWide = hasChunks && atoi(x);  // TUNE
-  const int columns = isWide ? 128 : 64;
-  const auto stages = static_cast<int>(std::min<std::int64_t>(ceilDiv(job.k, kSlabWidth), kStages));
-  launchEarly(queue,
-              isWide      ? multiplyTile<T, 128, true>
-              : hasChunks ? multiplyTile<T, 64, true>
-                          : multiplyTile<T, 64, false>,
-              down * ceilDiv(job.results.n, columns), kBlock, stages * stageBytes(columns), job);
+  constexpr int kDeep = 6;  // For a block that has a multiprocessor to itself, and no other to hide its latency.
+  const int n = job.results.n;
+  const auto blocksOf = [&](int columns) { return ceilDiv(job.results.m, kTileRows) * ceilDiv(n, columns); };
+  const bool wastesHalf = n % 128 > 0 && n % 128 <= 64 && n < 512;
+  if (!hasChunks) return launchAs<T, 64, 4, 3>(queue, job);
+  if (blocksOf(64) <= queue.multiprocessors() && kDeep * stageBytes(64) <= queue.local<DeviceLimits>().sharedBytes)
+    return launchAs<T, 64, 8, kDeep>(queue, job);
+  const bool isWide = !wastesHalf && blocksOf(128) >= queue.multiprocessors() && job.k > 256;
+  (isWide ? launchAs<T, 128, 8, 3> : launchAs<T, 64, 8, 3>)(queue, job);
+}
+
+/// The pixels of an image and then the taps of its filters, whose few channels are padded with zeros to four.
+struct PaddingJob {
+  const std::uint16_t* from[2];
+  std::uint16_t* to[2];
+  int counts[2];
+  int channels;
+};
+
+__global__ void padChannels(const __grid_constant__ PaddingJob job) {
+  const int index = blockIdx.x * kBlock + threadIdx.x;
+  const int which = index >= job.counts[0];
+  const int pixel = index - which * job.counts[0];
+  admitNextKernel();
+  awaitEarlierKernels();
+  if (pixel >= job.counts[which]) return;
+  Packet<std::uint16_t, 4> padded;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) padded[i] = i < job.channels ? job.from[which][pixel * job.channels + i] : 0;
+  padded.store(job.to[which] + 4 * pixel);
+}
+
+Tensor channelsToEnd(const Tensor& image) { return image.unsqueeze(image.rank()).transpose(1, -1); }
+
+std::array<Tensor, 2> withFourChannels(Context& context, std::array<Tensor, 2> images) {
+  PaddingJob job{{}, {}, {}, static_cast<int>(images[0].size(1))};
+  for (int i = 0; i < 2; ++i) {
+    const Tensor pixels = context.read(channelsToEnd(images[i]).contiguous());
+    Shape shape = pixels.shape();
+    shape[-1] = 4;
+    images[i] = context.temporary(shape, pixels.dtype()).transpose(1, -1).squeeze(-1);
+    job.from[i] = backend::data<std::uint16_t>(pixels);
+    job.to[i] = backend::data<std::uint16_t>(images[i]);
+    job.counts[i] = static_cast<int>(pixels.size() / job.channels);
+  }
+  launchEarly(queueOf(context), padChannels, ceilDiv(job.counts[0] + job.counts[1], kBlock), kBlock, 0, job);
+  return images;
 }
 
 /// Whether the kernels' 32-bit offsets reach all of it.
@@ -190,14 +220,14 @@ bool isWithinReach(const Tensor& x) {
 bool runTiles(Context& context, TileJob job, const Tensor& x, const Tensor& weights) {
   CudaQueue& queue = queueOf(context);
   job.x = backend::data<std::uint16_t>(x);
+  job.prefetch = Prefetch(weights);
   job.weights = backend::data<std::uint16_t>(weights);
   const auto& limits = queue.local<DeviceLimits>();
-  if (limits.architecture < 80 || limits.sharedBytes < kStages * stageBytes(128) || !job.results.hasPackets()) return false;
-  const bool hasChunks =
-      job.channelStride == 1 && isAligned(job.x) && isAligned(job.weights) &&
-      (job.channels.value | job.weightStride | job.imageStride | job.down.step | job.across.step) % 8 == 0;
-  if (!hasChunks && job.channels.value > 4) return false;  // Single elements are fetched only for an image's colours.
-  (x.dtype() == DType::Float16 ? launchTiles<Float16> : launchTiles<BFloat16>)(queue, job, hasChunks);
+  if (limits.architecture < 80 || limits.sharedBytes < 3 * stageBytes(128) || !job.results.hasPackets()) return false;
+  const std::int64_t steps = (reinterpret_cast<std::int64_t>(job.x) | reinterpret_cast<std::int64_t>(job.weights)) / 2 |
+                             job.channels.value | job.weightStride | job.imageStride | job.down.step | job.across.step;
+  if (steps % 4 != 0) return false;
+  (x.dtype() == DType::Float16 ? launchTiles<Float16> : launchTiles<BFloat16>)(queue, job, steps % 8 == 0);
   return true;
 }
 
@@ -223,6 +253,11 @@ bool multiplyTiles(Context& context, Tensor& out, const Tensor& a, const Tensor&
 bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor& weight,
                    const kernels::Windows& windows, const kernels::Epilogue& epilogue) {
   if (windows.rank() > 2 || !suitsTiles(out, x, weight)) return false;
+  if (x.size(1) < 4) {
+    if (out.size(1) % 8 != 0 || std::max(x.size(), weight.size()) > kMaxSteps / 4) return false;
+    const auto [image, filters] = withFourChannels(context, {x, weight});
+    return convolveTiles(context, out, image, filters, windows, epilogue);
+  }
   const auto axisAt = [&](int axis) -> std::optional<WindowAxis> {
     const std::int64_t step = x.size(axis + 2) > 1 ? x.strides()[axis + 2] : 0;
     if ((windows.before[axis] + windows.after[axis] + windows.stride[axis] + windows.span(axis)) * (step + 1) >
@@ -235,14 +270,13 @@ bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor&
   const std::optional<WindowAxis> down = windows.rank() == 2 ? axisAt(0) : WindowAxis();
   const std::optional<WindowAxis> across = axisAt(windows.rank() - 1);
   if (!down || !across) return false;
-  const Tensor rows = context.read(weight.unsqueeze(weight.rank()).transpose(1, -1).contiguous());
+  const Tensor rows = context.read(channelsToEnd(weight).contiguous());
   const auto depth = static_cast<int>(weight.size() / weight.size(0));
   return runTiles(context,
                   {.results = TileResults(out, out.size(1), epilogue),
                    .k = depth,
                    .weightStride = depth,
                    .imageStride = x.size(0) > 1 ? static_cast<int>(x.strides()[0]) : 0,
-                   .channelStride = static_cast<int>(x.strides()[1]),
                    .down = *down,
                    .across = *across,
                    .channels = Divisor(x.size(1)),

@@ -12,11 +12,15 @@ namespace tenon::cuda {
 [[nodiscard]] bool multiplyTiles(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
                                  const kernels::Epilogue& epilogue);
 
+/// The same for a depth of up to 256, where the memory's rate is the bound.
+[[nodiscard]] bool multiplyShallow(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
+                                   const kernels::Epilogue& epilogue);
+
 /// The same on Hopper, for a product that is bound by its arithmetic.
 [[nodiscard]] bool multiplyInPipeline(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
                                       const kernels::Epilogue& epilogue);
 
-/// `kernels::Conv` for one group, one or two axes, and a channels-last result.
+/// `kernels::Conv` for one group, one or two axes, and a channels-last image and result.
 [[nodiscard]] bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor& weight,
                                  const kernels::Windows& windows, const kernels::Epilogue& epilogue);
 

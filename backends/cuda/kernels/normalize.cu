@@ -53,7 +53,7 @@ class Share {
     const std::int64_t row = std::int64_t{blockIdx.x} * blockDim.y + threadIdx.y;
     start_ = row * job.length;
     length_ = row < job.rows ? job.length : 0;
-    if constexpr (Held > 0) forEach([&](int i, Index at) { held_[i] = Values::load(job.x + start_ + at); });
+    if constexpr (Held > 0) forEach([&](int i, Index at) { held_[i] = Stored::load(job.x + start_ + at); });
   }
 
   template <class Op, class F>
@@ -85,6 +85,7 @@ class Share {
   }
 
  private:
+  using Stored = std::conditional_t<Length == 1, Values, Packet<std::uint32_t>>;  // As in `HeldPacket`.
   using Index = std::conditional_t<(Held > 0), unsigned, std::int64_t>;
 
   template <class F>
@@ -99,7 +100,9 @@ class Share {
     }
   }
 
-  __device__ Values get(int i, Index at) const { return Held > 0 ? held_[i] : Values::load(job_.x + start_ + at); }
+  __device__ Values get(int i, Index at) const {
+    return Held > 0 ? __builtin_bit_cast(Values, held_[i]) : Values::load(job_.x + start_ + at);
+  }
 
   template <class Op>
   __device__ static void combine(A (&results)[Length], const T* parameter, Index at) {
@@ -112,7 +115,7 @@ class Share {
   const NormalizeJob<T>& job_;
   std::int64_t start_;
   Index length_;
-  Values held_[Held > 0 ? Held : 1];
+  Stored held_[Held > 0 ? Held : 1];
 };
 
 /// The fast exponential's error is far below the last place of a 16-bit result.
@@ -160,8 +163,15 @@ __device__ void normalize(kernels::NormOf<Centered> /*op*/, const NormalizeJob<T
 
 template <class Op, class T, int Length, int Held>
 __global__ void __launch_bounds__(kMaxLanes) normalizeRows(const __grid_constant__ NormalizeJob<T> job) {
+  const auto forEachParameterLine = [&](const auto& f) {
+    const std::int64_t at = (threadIdx.y * blockDim.x + threadIdx.x) * (128 / sizeof(T));
+    if (at < job.length && job.weight != nullptr) f(job.weight + at);
+    if (at < job.length && job.bias != nullptr) f(job.bias + at);
+  };
   admitNextKernel();
+  if (blockIdx.x == 0) forEachParameterLine(prefetchLine);
   awaitEarlierKernels();
+  forEachParameterLine([](const T* line) { asm volatile("prefetch.global.L1 [%0];" ::"l"(line)); });
   normalize(Op{}, job, Share<T, Length, Held>(job));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cfloat>
+
 #include <tenon/kernels/elementwise.hpp>
 #include <tenon/ops/activation.hpp>
 
@@ -28,7 +30,13 @@ __device__ inline float fastExp2(float x) {
   return result;
 }
 
-/// For results of type `T`. Those of 16 bits take cheaper formulas, whose error is far below their last place.
+__device__ inline float fastReciprocal(float x) {
+  float result;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+/// For results of type `T`. Those of 16 bits take cheaper formulas, whose error is below half their last place.
 template <class T, int Count>
 __device__ void activate(float (&values)[Count], Activation activation) {
   constexpr float kLog2E = 1.44269504F;
@@ -36,10 +44,8 @@ __device__ void activate(float (&values)[Count], Activation activation) {
 #pragma unroll
     for (float& x : values) x = f(x);
   };
-  const auto gated = [](float x, float logit) {
-    const float gate = __fdividef(1, 1 + fastExp2(-kLog2E * logit));
-    return gate == 0 ? -0.0F : x * gate;
-  };
+  const auto sigmoid = [](float x) { return fastReciprocal(1 + fastExp2(-kLog2E * x)); };
+  const auto gated = [&](float x, float logit) { return fmaxf(x, -FLT_MAX) * sigmoid(logit); };
   if (activation == Activation::None) return;
   if (activation == Activation::Relu) return each([](float x) { return kernels::Relu::apply(x); });
   if (activation == Activation::Relu6) return each([](float x) { return kernels::Clip::apply(x, 0.0F, 6.0F); });
@@ -53,17 +59,21 @@ __device__ void activate(float (&values)[Count], Activation activation) {
                      x * (static_cast<float>(kernels::kGeluCubic) * x * x + static_cast<float>(kernels::kGeluLinear)));
       });
     }
-    if (activation == Activation::Gelu) {  // As on the CPU: the normal distribution's tail is a bell times a ratio.
-      return each([](float x) {
-        const float size = fminf(fabsf(x), 14);
-        const float above = ((0.0148593998F * size + 0.110245742F) * size + 0.345730245F) * size + 0.5F;
-        const float below =
-            (((0.0372572914F * size + 0.275994033F) * size + 0.908859968F) * size + 1.4893409F) * size + 1;
-        return (x < 0 ? -0.0F : x) - __fdividef(size * above, below) * fastExp2(-0.5F * kLog2E * size * size);
-      });
-    }
+    if (activation == Activation::Sigmoid) return each(sigmoid);
+    if (activation == Activation::Tanh) return each([](float x) { return kernels::Tanh::apply(x); });
+    each([](float x) {  // GELU. The polynomial is a minimax fit to the base-2 logarithm of the normal distribution's
+                        // tail.
+      const float size = fminf(fabsf(x), 13.5F);
+      float logarithm = -5.2464725e-07F;
+#pragma unroll
+      for (const float c : {2.68369126e-05F, -0.000571128546F, 0.00670256455F, -0.0494463693F, -0.463653276F,
+                            -1.14909887F, -1.00013447F})
+        logarithm = logarithm * size + c;
+      return (x < 0 ? -0.0F : x) - size * fastExp2(logarithm);
+    });
+  } else {
+    each([&](float x) { return activated(x, activation); });
   }
-  each([&](float x) { return activated(x, activation); });
 }
 
 }  // namespace tenon::cuda

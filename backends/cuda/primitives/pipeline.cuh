@@ -91,7 +91,7 @@ __device__ inline void prefetchMap(const CUtensorMap& map) { asm volatile("prefe
 /// Calls `produce` on one thread, and `consume` on the other groups, which get the producer's registers.
 template <int Groups, class Produce, class Consume>
 __device__ void specializeWarps(const Produce& produce, const Consume& consume) {
-  constexpr int kProducerRegisters = Groups == 2 ? 24 : 32;
+  constexpr int kProducerRegisters = 24;
   if (groupIndex() == Groups) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kProducerRegisters));
     if (threadIdx.x % kGroupThreads == 0) produce();

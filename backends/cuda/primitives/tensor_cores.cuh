@@ -44,9 +44,15 @@ __device__ std::uint32_t packPair(float low, float high) {
 
 #if __CUDA_ARCH__ >= 800
 
-/// Starts to copy a chunk, or to clear it. `from` is a valid address either way.
-__device__ inline void fetchChunk(std::uint32_t to, const void* from, bool isThere) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(isThere ? 16 : 0) : "memory");
+/// Starts to copy a chunk or half of one, or to clear it. `from` is a valid address either way.
+template <int Bytes = 16>
+__device__ void fetchChunk(std::uint32_t to, const void* from, bool isThere) {
+  if constexpr (Bytes == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(isThere ? 16 : 0)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 8, %2;" ::"r"(to), "l"(from), "r"(isThere ? 8 : 0) : "memory");
+  }
 }
 
 __device__ inline void commitFetches() { asm volatile("cp.async.commit_group;" ::: "memory"); }
@@ -85,6 +91,17 @@ template <int Count>
 __device__ void pin(float (&sums)[Count]) {
 #pragma unroll
   for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}
+
+/// By one warp, for 16 columns of its sums.
+template <class T>
+__device__ void multiplyFragments(float* sums, const std::uint32_t (&a)[4], const std::uint32_t (&b)[4]) {
+#pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    asm("mma.sync.aligned.m16n8k16.row.col%10.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+        : "+f"(sums[4 * i]), "+f"(sums[4 * i + 1]), "+f"(sums[4 * i + 2]), "+f"(sums[4 * i + 3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * i]), "r"(b[2 * i + 1]), "C"(PtxOperands<T>::kTypes));
+  }
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -161,17 +178,6 @@ __device__ void loadMatrices(std::uint32_t (&to)[4], std::uint32_t slab, int row
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];"
                  : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3])
                  : "r"(from));
-  }
-}
-
-/// For 16 columns of the sums.
-template <class T>
-__device__ void multiplyFragments(float* sums, const std::uint32_t (&a)[4], const std::uint32_t (&b)[4]) {
-#pragma unroll
-  for (int i = 0; i < 2; ++i) {
-    asm("mma.sync.aligned.m16n8k16.row.col%10.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(sums[4 * i]), "+f"(sums[4 * i + 1]), "+f"(sums[4 * i + 2]), "+f"(sums[4 * i + 3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * i]), "r"(b[2 * i + 1]), "C"(PtxOperands<T>::kTypes));
   }
 }
 

@@ -11,7 +11,10 @@ namespace tenon::onnx {
 [[nodiscard]] Outputs evaluate(const Node& node, std::span<Value* const> inputs, Device device);
 [[nodiscard]] Outputs evaluateOnHost(const Node& node, std::span<Value* const> inputs);
 
-/// The same for a node that has a ValueKernel.
+/// As `evaluate`. Along an axis on which every input of a mask's operator is broadcast, so is its result.
+[[nodiscard]] Outputs evaluateDistinct(const Node& node, std::span<Value* const> inputs, Device device);
+
+/// As `evaluate`, for a node that has a ValueKernel.
 [[nodiscard]] std::vector<Value> evaluateValues(const Node& node, std::span<Value* const> inputs, Device device,
                                                 Body* body);
 

@@ -131,11 +131,12 @@ using Operators = std::map<std::string_view, Operator>;
 }
 
 [[nodiscard]] inline Dims dimsOf(const Ints& values) { return {values.begin(), values.end()}; }
-[[nodiscard]] inline Tensor asDType(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : x.to(dtype); }
+/// An image that is channels last stays so.
+[[nodiscard]] Tensor asDType(const Tensor& x, DType dtype);
 /// A 16-bit float as float32, and anything else as it is. An operator that takes several ops works on such values and
 /// narrows its result once, so that nothing rounds or overflows on the way.
 [[nodiscard]] inline Tensor widened(const Tensor& x) {
-  return x.dtype() == DType::Float16 || x.dtype() == DType::BFloat16 ? x.to(DType::Float32) : x;
+  return x.dtype() == DType::Float16 || x.dtype() == DType::BFloat16 ? asDType(x, DType::Float32) : x;
 }
 
 /// float32 as float16, and anything else as it is. Finite values stay finite, since masks use the largest of them.

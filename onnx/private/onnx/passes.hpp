@@ -24,6 +24,9 @@ void fuseGelus(Program& program);
 void fuseSilus(Program& program);
 void fuseNorms(Program& program);
 
+/// Finds the comparisons that exporters leave in a mask although they always hold.
+void simplifyMasks(Program& program);
+
 /// Makes one product of three that share their input.
 void mergeSiblings(Program& program);
 

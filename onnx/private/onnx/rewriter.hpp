@@ -25,6 +25,9 @@ class Rewriter {
   };
   [[nodiscard]] std::optional<Number> number(ValueId id, int maxRank = 0) const;
 
+  /// A constant int64 with no axes.
+  [[nodiscard]] std::optional<std::int64_t> integer(ValueId id) const;
+
   /// For a node of two inputs of which one is a number: the other, and the number.
   [[nodiscard]] std::optional<std::pair<ValueId, Number>> withNumber(const Node* node, int maxRank = 0) const;
 

@@ -21,6 +21,9 @@ inline constexpr std::int64_t kMaxShapeValues = 64;
 
 [[nodiscard]] inline std::int64_t bytesOf(const Tensor& x) { return x.size() * itemSize(x.dtype()); }
 
+/// With an extent of 1 wherever it is broadcast.
+[[nodiscard]] Tensor withoutRepeats(Tensor x);
+
 /// Tensors on the model's device, within one run. It never changes, yet appending takes constant time: the longer
 /// sequence shares its items with the shorter.
 class Sequence {
