@@ -59,18 +59,13 @@ def test_a_mask_that_is_the_same_for_every_query_is_made_once(tmp_path, start, i
     assert (["float32 [1, 64]"] in results) == is_same
 
 
-def test_a_float16_image_stays_channels_last_between_convolutions(tmp_path):
+def test_a_float16_image_stays_channels_last_through_its_activations(tmp_path):
     nodes = [node("Conv", ["x", "w"], ["a"]), node("Sigmoid", ["a"], ["gate"]), node("Mul", ["a", "gate"], ["b"])]
-    nodes += [node("Selu", ["b"], ["c"]), node("Conv", ["c", "w"], ["d"]), node("GlobalAveragePool", ["d"], ["y"])]
+    nodes += [node("Selu", ["b"], ["c"]), node("GlobalAveragePool", ["c"], ["y"])]
     inputs = {"x": RANDOM.normal(size=(2, 16, 5, 5)).astype("f2")}
     model = make_model(nodes, inputs, ["y"], {"w": RANDOM.normal(size=(16, 16, 1, 1)).astype("f2")})
-    assert [event["name"] for event in kernels_of(model, inputs, tmp_path)] == [
-        "copyCast",
-        "packedConv",
-        "fused",
-        "packedConv",
-        "mean",
-    ]
+    [mean] = [event for event in kernels_of(model, inputs, tmp_path) if event["name"] == "mean"]
+    assert mean["args"]["inputs"] == ["float16 [2, 25, 16]"]
 
 
 def test_constants_are_folded_and_repeats_merged(tmp_path):

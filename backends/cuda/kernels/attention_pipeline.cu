@@ -41,6 +41,7 @@ class PipelineBlock {
       const int keyHead = tile.head / attention.group;
       copy<Tiles::kQueries>(sharedAddress(queriesAt(round)), job_.queries, attention.queries,
                             {tile.top, tile.head, tile.item}, pipes_.queries.claim(round, Tiles::kQueryBytes));
+#pragma unroll 1
       for (int first = tile.begin; first < tile.end; first += Tiles::kKeys, ++fill) {
         const int3 at{first, keyHead, tile.item};
         copy<Tiles::kKeys>(keysAt(fill), job_.keys, attention.keys, at, pipes_.keys.claim(fill, Tiles::kKeyBytes));
@@ -54,7 +55,8 @@ class PipelineBlock {
     const int group = groupIndex();
     if (group == kGroups - 1) passTurnTo(0);
     unsigned fill = 0;
-    forEachTile([&](unsigned round, const QueryTile<Tiles>& tile) {
+    forEachTile([&](unsigned round, QueryTile<Tiles> tile) {
+      tile.begin = uniform(tile.begin), tile.end = uniform(tile.end);
       Attention attention(job_.attention, tile, queriesAt(round));
       pipes_.queries.await(round);
       if (tile.begin < tile.end) {
@@ -116,6 +118,7 @@ class PipelineBlock {
 
   template <bool HasEarlier>
   __device__ void takeKeys(Attention& attention, int group, int first, unsigned fill) const {
+    attention.fetchMask(first);
     pipes_.keys.await(fill);
     if (HasEarlier) pipes_.values.await(fill - 1);
     awaitTurn(group);

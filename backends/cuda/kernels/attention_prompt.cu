@@ -15,27 +15,27 @@ template <class Tiles, int Rows, class T>
 __device__ void fetch(std::uint32_t tile, const T* rows, std::int64_t stride, int first, int end, int width) {
   constexpr int kChunks = Tiles::kWidth / 8;
   constexpr int kStep = Tiles::kGroups * kGroupThreads / kChunks;
-    const int chunk = threadIdx.x % kChunks;
-    const int row = threadIdx.x / kChunks;
-    const int count = 8 * chunk < width ? end - first - row : 0;
-    const T* from = rows + (first + row) * stride + 8 * chunk;
+  const int chunk = threadIdx.x % kChunks;
+  const int row = threadIdx.x / kChunks;
+  const int count = 8 * chunk < width ? end - first - row : 0;
+  const T* from = rows + (first + row) * stride + 8 * chunk;
 #pragma unroll
-    for (int i = 0; i < Rows; i += kStep, from += kStep * stride)
-      fetchChunk(tile + chunkOffset<Rows>(row, chunk) + i * kSlabRowBytes, i < count ? from : rows, i < count);
-  }
-
+  for (int i = 0; i < Rows; i += kStep, from += kStep * stride)
+    fetchChunk(tile + chunkOffset<Rows>(row, chunk) + i * kSlabRowBytes, i < count ? from : rows, i < count);
+}
 
 #endif
 
 template <class T, class Tiles>
-__global__ void __launch_bounds__(Tiles::kGroups * kGroupThreads, kSharedBytes<Tiles> > 100 << 10 ? 1 : 2)
+__global__ void __launch_bounds__(Tiles::kGroups* kGroupThreads, kSharedBytes<Tiles> > 100 << 10 ? 1 : 2)
     attendPrompt(const __grid_constant__ AttentionJob job) {
 #if __CUDA_ARCH__ >= 800
   constexpr int kKeys = Tiles::kKeys;
   extern __shared__ __align__(1024) std::byte shared[];
   admitNextKernel();
   awaitEarlierKernels();
-  const QueryTile<Tiles> tile(job, blockIdx.x);
+  QueryTile<Tiles> tile(job, blockIdx.x);
+  tile.begin = uniform(tile.begin), tile.end = uniform(tile.end);
   TileAttention<T, Tiles, false> attention(job, tile, shared);
   if (tile.begin >= tile.end) return attention.store();
 
@@ -58,6 +58,7 @@ __global__ void __launch_bounds__(Tiles::kGroups * kGroupThreads, kSharedBytes<T
   int turn = 0;
 #pragma unroll 1
   for (int first = tile.begin; first < tile.end; first += kKeys, turn ^= 1) {
+    attention.fetchMask(first);
     awaitFetches<0>();
     attention.handOverRegisters();
     attention.startScores(keyTile(turn));

@@ -76,6 +76,17 @@ class TileAttention {
         length_(tile.length),
         whole_{job.keysOf(warpTop() + 15, length_).x, job.keysOf(warpTop(), length_).y} {}
 
+  /// For the tile at that key, well before `weigh`. A warp shares out a mask that is the same for each query.
+  __device__ void fetchMask(int key) {
+    if (job_.mask.data == nullptr || job_.mask.strides[2] != 0 || job_.maskType != job_.dtype) return;
+    const std::uint16_t* const row = job_.mask.row<std::uint16_t>(item_, head_, 0);
+#pragma unroll
+    for (int i = 0; i < kKeys / 32; ++i) {
+      const int column = key + i / 2 * 64 + threadIdx.x % 32 * 2 + i % 2;
+      maskShare_[i] = row[job_.maskStride != 0 ? min(column, job_.keyCount - 1) : 0];
+    }
+  }
+
   /// Before the products that start together.
   __device__ void handOverRegisters() {
     pin(scores_);
@@ -87,10 +98,9 @@ class TileAttention {
   }
 
   __device__ void startScores(std::uint32_t keys) {
-    const std::uint32_t queries = sharedAddress(shared_) + group_ * kGroupRows * kSlabRowBytes;
 #pragma unroll
     for (int step = 0; step < Tiles::kWidth / 16; ++step) {
-      multiplyRows<T>(scores_, queries + step / 4 * Tiles::kQueries * kSlabRowBytes,
+      multiplyRows<T>(scores_, groupQueries_ + step / 4 * Tiles::kQueries * kSlabRowBytes,
                       keys + step / 4 * kKeys * kSlabRowBytes, step % 4, step > 0);
     }
     commitProducts();
@@ -123,13 +133,16 @@ class TileAttention {
   __device__ float2 weigh(int key) {
     const int first = key + 2 * (threadIdx.x % 4);
     const float factor = scaleAndMask(first);
-    if (key < whole_.x || key + kKeys > whole_.y) {
-      const int2 ranges[]{job_.keysOf(queryOf(0), length_), job_.keysOf(queryOf(1), length_)};
-      forEachScore([&](float& score, int row, int column) {
-        if (column < ranges[row].x - first || column >= ranges[row].y - first) score = -INFINITY;
-      });
+    const auto boundsOf = [&](int row) { return job_.keysOf(queryOf(row), length_); };
+    if (key < whole_.x) {
+      const int begins[]{boundsOf(0).x - first, boundsOf(1).x - first};
+      forEachScore([&](float& score, int row, int column) { score = column < begins[row] ? -INFINITY : score; });
     }
-    float chains[2][2]{{largest_[0], largest_[0]}, {largest_[1], largest_[1]}};
+    if (key + kKeys > whole_.y) {
+      const int ends[]{boundsOf(0).y - first, boundsOf(1).y - first};
+      forEachScore([&](float& score, int row, int column) { score = column < ends[row] ? score : -INFINITY; });
+    }
+    float chains[2][2]{{-INFINITY, -INFINITY}, {-INFINITY, -INFINITY}};
     forEachScore([&](float& score, int row, int at) { chains[row][at % 2] = fmaxf(chains[row][at % 2], score); });
     float next[]{fmaxf(chains[0][0], chains[0][1]), fmaxf(chains[1][0], chains[1][1])};
     float origins[2];
@@ -138,8 +151,9 @@ class TileAttention {
     for (int row = 0; row < 2; ++row) {
       next[row] = fmaxf(next[row], __shfl_xor_sync(~0U, next[row], 1));
       next[row] = fmaxf(next[row], __shfl_xor_sync(~0U, next[row], 2));
-      origins[row] = originOf(next[row]) * factor;
-      decays[row] = fastExp2(__fmul_rn(largest_[row], factor) - origins[row]);
+      next[row] = fmaxf(next[row] * factor, largest_[row]);
+      origins[row] = originOf(next[row]);
+      decays[row] = fastExp2(largest_[row] - origins[row]);
       largest_[row] = next[row];
       totals_[row] *= decays[row];
     }
@@ -162,15 +176,13 @@ class TileAttention {
     for (int row = 0; row < 2; ++row) {
       totals_[row] += __shfl_xor_sync(~0U, totals_[row], 1);
       totals_[row] += __shfl_xor_sync(~0U, totals_[row], 2);
-      shares[row] = 1 / totals_[row];
+      shares[row] = fastReciprocal(totals_[row]);
     }
     // A total of 0 is right only if no key was seen, and not if huge scores have lost their weights to rounding.
     const bool isBlind[]{largest_[0] == -INFINITY && totals_[0] == 0, largest_[1] == -INFINITY && totals_[1] == 0};
     float check = 0;  // Zero times anything finite.
-    forEachSum([&](float& sum, int row) {
-      check += (isBlind[row] ? 0 : sum * shares[row]) * 0;
-      sum = isBlind[row] ? job_.blindResult : sum * shares[row];
-    });
+    forEachSum([&](float& sum, int row) { check += (sum *= isBlind[row] ? 0 : shares[row]) * 0; });
+    if (isBlind[0] || isBlind[1]) forEachSum([&](float& sum, int row) { sum = isBlind[row] ? job_.blindResult : sum; });
     if (__any_sync(~0U, isnan(check))) {
       for (int query = warpTop(); query < min(warpTop() + 16, job_.queryCount); ++query)
         attendOneByOne<T>(job_, item_, head_, query);
@@ -183,13 +195,14 @@ class TileAttention {
           packPair<T>(sums_[i / 16][2 * i % 32], sums_[i / 16][2 * i % 32 + 1]);
     }
     __syncwarp();
+    const int chunk = lane % kChunks;
+    T* const out = job_.out.row<T>(item_, head_, top_) + 8 * chunk;
+    const int rows = 8 * chunk < job_.valueWidth ? job_.queryCount - top_ : 0;
 #pragma unroll
-    for (int i = lane; i < 16 * kChunks; i += 32) {
-      const int row = firstRow + i / kChunks;
-      const int chunk = i % kChunks;
-      if (top_ + row < job_.queryCount && 8 * chunk < job_.valueWidth)
-        Packet<T>::load(shared_ + chunkOffset<Tiles::kQueries>(row, chunk))
-            .store(job_.out.row<T>(item_, head_, top_ + row) + 8 * chunk);
+    for (int i = 0; i < 16; i += 32 / kChunks) {
+      const int row = firstRow + lane / kChunks + i;
+      const auto values = Packet<std::uint32_t>::load(shared_ + chunkOffset<Tiles::kQueries>(row, chunk));
+      if (row < rows) values.store(out + row * job_.out.strides[2]);
     }
   }
 
@@ -229,18 +242,20 @@ class TileAttention {
     const auto add = [&](float& score, float term) {
       score = kIsHalf ? score * job_.scale + term : masked(score * job_.scale, term);
     };
-    const auto rowOf = [&](int row) { return job_.mask.row<T>(item_, head_, queryOf(row)); };
     if (job_.mask.strides[2] == 0) {
-      const T* const row = rowOf(0);
-      const T any = row[0];
-      float terms[2];
-      const int count = job_.maskStride != 0 ? job_.keyCount - first : 0;
-      forEachScore([&](float& score, int which, int column) {
-        if (which == 0) terms[column % 2] = cast<float>(column < count ? (row + first)[column] : any);
+      std::uint32_t bits = 0;
+#pragma unroll
+      for (const std::uint32_t term : maskShare_) bits |= term;
+      if (__all_sync(~0U, bits == 0)) return job_.scale * kLog2E;
+      HeldPacket<T, 2> terms;
+      forEachScore([&](float& score, int row, int column) {
+        const std::uint32_t pair = maskShare_[column / 64 * 2] | maskShare_[column / 64 * 2 + 1] << 16;
+        if (row == 0 && column % 2 == 0) terms.words[0] = __shfl_sync(~0U, pair, column % 64 / 2 + threadIdx.x % 4);
         add(score, terms[column % 2]);
       });
     } else {
-      const T* const rows[]{rowOf(0) + first, rowOf(1) + first};
+      const T* const rows[]{job_.mask.row<T>(item_, head_, queryOf(0)) + first,
+                            job_.mask.row<T>(item_, head_, queryOf(1)) + first};
       HeldPacket<T, 2> terms;
       forEachScore([&](float& score, int row, int column) {
         if (column % 2 == 0)
@@ -276,14 +291,16 @@ class TileAttention {
 
   const AttentionJob& job_;
   std::byte* shared_;
-  int group_ = groupIndex();
+  std::uint32_t groupQueries_ =
+      uniform(sharedAddress(shared_) + threadIdx.x / kGroupThreads * kGroupRows * kSlabRowBytes);
   int item_;
   int head_;
   int top_;
   int length_;
   int2 whole_;  // The keys that all the warp's queries see.
-  float largest_[2]{-INFINITY, -INFINITY};
-  float totals_[2]{};  // Of this thread's columns.
+  std::uint32_t maskShare_[kKeys / 32]{};
+  float largest_[2]{-INFINITY, -INFINITY};  // In units of `log(2)`.
+  float totals_[2]{};                       // Of this thread's columns.
   float scores_[kKeys / 2]{};
   std::uint32_t weights_[kKeys / 16][4]{};
   float sums_[Tiles::kSlabs][32]{};

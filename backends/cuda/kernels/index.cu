@@ -56,7 +56,29 @@ struct Fetch {
 };
 
 template <class Bits>
+struct FetchPacket {
+  __device__ void operator()(std::int64_t /*step*/, std::int64_t item, std::int64_t entry, bool inRange) const {
+    (inRange ? Packet<std::uint32_t>::load(table + entry) : Packet<std::uint32_t>{}).store(items + item);
+  }
+  Bits* items;
+  const Bits* table;
+};
+
+bool hasRowsOfPackets(const Tensor& x) {
+  const std::int64_t length = kPacketBytes / itemSize(x.dtype());
+  std::int64_t steps = x.size(-1);
+  for (int axis = 0; axis + 1 < x.rank(); ++axis) steps |= x.strides()[axis];
+  return x.strides()[-1] == 1 && steps % length == 0 && isAligned(backend::data(x));
+}
+
+template <class Bits>
 bool gather(Context& context, Tensor& items, const Tensor& table, const Tensor& indices, int axis, const char* op) {
+  if (axis + 1 < table.rank() && indices.strides()[-1] == 0 && hasRowsOfPackets(items) && hasRowsOfPackets(table)) {
+    const auto starts = [](const Tensor& x) { return x.slice(-1, {.step = kPacketLength<Bits>}); };
+    locateAll(context, op, starts(items), starts(table), starts(indices), axis,
+              FetchPacket<Bits>{backend::data<Bits>(items), backend::data<Bits>(table)});
+    return true;
+  }
   locateAll(context, op, items, table, indices, axis,
             Fetch<Bits>{backend::data<Bits>(items), backend::data<Bits>(table)});
   return true;

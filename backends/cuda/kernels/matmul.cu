@@ -67,15 +67,11 @@ __global__ void __launch_bounds__(kSide* kSide)
 template <class C>
 bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
   if (multiplyFewRows(context, out, a, b, epilogue)) return true;
-  const int tn = getenv("TN") ? atoi(getenv("TN")) : 256;                                              // TUNE
-  if (!getenv("TD") && a.size(2) <= tn && multiplyShallow(context, out, a, b, epilogue)) return true;  // TUNE
-  if (multiplySmall(context, out, a, b, epilogue)) return true;
-  if (a.size(2) <= tn && multiplyShallow(context, out, a, b, epilogue)) return true;  // TUNE
   // A thin product is bound by memory, where cuBLASLt has no edge. Nor does it have the other activations.
-  bool prefersTiles = std::min(a.size(2), out.size(2)) <= 256 || epilogue.activation > Activation::Relu;
-  bool isLong = out.size() >= queueOf(context).multiprocessors() << 14 && a.size(2) > 128;
-  if (const char* e = getenv("TG")) prefersTiles |= atoi(e) & 1, isLong &= !(atoi(e) & 4);  // TUNE
-  if (prefersTiles && isLong && multiplyInPipeline(context, out, a, b, epilogue)) return true;
+  const bool prefersTiles = std::min(a.size(2), out.size(2)) <= 256 || epilogue.activation > Activation::Relu;
+  const bool fillsPipelines = out.size() >= queueOf(context).multiprocessors() * 128 * 128 && a.size(2) > 128;
+  if (prefersTiles && fillsPipelines && multiplyInPipeline(context, out, a, b, epilogue)) return true;
+  if (multiplyShallow(context, out, a, b, epilogue) || multiplySmall(context, out, a, b, epilogue)) return true;
   if (prefersTiles && multiplyTiles(context, out, a, b, epilogue)) return true;
   // cuBLASLt takes several launches' time over a shallow float32 product, and one is enough.
   const bool isTiny = out.dtype() == DType::Float32 && a.size(2) <= 4 * kSide && out.size() * a.size(2) <= 1 << 22;

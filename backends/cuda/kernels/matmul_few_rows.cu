@@ -38,7 +38,7 @@ struct ProjectJob {
   int rows;
   int packets;  ///< In a row.
   int pairs{};
-  int splits{};  ///< A power of two.
+  int splits{};   ///< A power of two.
   float epsilon;  ///< Negative if there is no norm.
   Activation activation;
   bool isGated;
@@ -185,7 +185,7 @@ bool projectAs(Context& context, Tensor& out, const Tensor& x, const Projections
     job.pairs = job.isGated ? outputs : job.pairs + static_cast<int>(ceilDiv(outputs, 2));
   }
   job.splits = static_cast<int>(lanesFor(ceilDiv(job.packets, 32 * kInFlight), kWarps));
-  const int enough = (getenv("TP") ? atoi(getenv("TP")) : 32) * queueOf(context).multiprocessors();  // TUNE
+  const int enough = (getenv("TP") ? atoi(getenv("TP")) : 16) * queueOf(context).multiprocessors();  // TUNE
   while (job.splits > 1 && job.pairs * job.splits > enough) job.splits /= 2;
   launchEarly(queueOf(context),
               job.rows == 1   ? project<T, 1>

@@ -68,6 +68,11 @@ __global__ void __launch_bounds__(kBlock, blocksAtOnce(Steps)) multiplyWarps(con
   awaitFetches<0>();
 #pragma unroll 1
   for (; top < results.m; load(top += gridDim.y * kBlockRows)) {
+    if (const std::int64_t row = top + lane % 16; results.residual != nullptr && row < results.m) {
+#pragma unroll 1
+      for (int part = lane / 16 * 2; part < parts; part += 4)
+        prefetchLine(static_cast<const T*>(results.residual) + row * results.n + left + 32 * part);
+    }
 #pragma unroll 1
     for (int part = 0; part < parts; ++part) {
       const ResultPart<T> result(results, top, left + 32 * part);

@@ -171,7 +171,8 @@ __global__ void __launch_bounds__(kMaxLanes) normalizeRows(const __grid_constant
   admitNextKernel();
   if (blockIdx.x == 0) forEachParameterLine(prefetchLine);
   awaitEarlierKernels();
-  forEachParameterLine([](const T* line) { asm volatile("prefetch.global.L1 [%0];" ::"l"(line)); });
+  if (gridDim.x <= 128)  // More blocks hide that latency themselves.
+    forEachParameterLine([](const T* line) { asm volatile("prefetch.global.L1 [%0];" ::"l"(line)); });
   normalize(Op{}, job, Share<T, Length, Held>(job));
 }
 

@@ -135,11 +135,25 @@ __global__ void __launch_bounds__(kBlock) foldColumns(const __grid_constant__ Re
                      for (int k = 0; k < kLength; ++k)
                        states[k] = Op::combine(states[k], Op::lift(cast<A>(packet[k]), centers[k], at));
                    });
+  // Each result is finished by a thread of its own.
+  constexpr int kRound = kLength < 8 ? kLength : 8;
+  __shared__ StateOf<Op, A> parts[kRound][kBlock];
+  const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
 #pragma unroll
-  for (int k = 0; k < kLength; ++k) states[k] = foldLanes<Op>(states[k], threadIdx.y, blockDim.y, blockDim.x);
-  if (!isActive || threadIdx.y != 0) return;
+  for (int first = 0; first < kLength; first += kRound) {
+    if (first > 0) __syncthreads();
 #pragma unroll
-  for (int k = 0; k < kLength; ++k) job.emit<Op, A>(split, column * kLength + k, states[k]);
+    for (int k = 0; k < kRound; ++k) parts[k][self] = states[first + k];
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned k = threadIdx.y; isActive && k < kRound; k += blockDim.y) {
+      auto state = parts[k][threadIdx.x];
+#pragma unroll 4
+      for (unsigned lane = 1; lane < blockDim.y; ++lane)
+        state = Op::combine(state, parts[k][lane * blockDim.x + threadIdx.x]);
+      job.emit<Op, A>(split, column * kLength + first + k, state);
+    }
+  }
 }
 
 /// x runs across results, and y down their splits.

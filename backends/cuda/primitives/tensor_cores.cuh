@@ -26,8 +26,9 @@ __device__ std::uint32_t chunkOffset(int row, int chunk) {
   return (chunk / 8 * Rows + row) * kSlabRowBytes + ((chunk ^ row) & 7) * 16;
 }
 
-/// The shuffle tells the compiler that a warp agrees on it, so that addresses made from it stay in uniform registers.
-__device__ inline int groupIndex() { return __shfl_sync(~0U, threadIdx.x / kGroupThreads, 0); }
+/// Tells the compiler that the warp agrees on it, so that what follows from it can stay in uniform registers.
+__device__ inline int uniform(int value) { return __shfl_sync(~0U, value, 0); }
+__device__ inline int groupIndex() { return uniform(threadIdx.x / kGroupThreads); }
 
 __device__ inline std::uint32_t sharedAddress(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
@@ -114,9 +115,10 @@ __device__ void awaitProducts() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-/// The 128-byte swizzle, with eight rows in each 1024 bytes.
+/// The 128-byte swizzle, with eight rows in each 1024 bytes. The block is in no cluster, so its addresses are small.
 __device__ inline std::uint64_t describeSlab(std::uint32_t address) {
-  return std::uint64_t{1} << 62 | std::uint64_t{1024 / 16} << 32 | 1 << 16 | (address & 0x3FFFF) >> 4;
+  constexpr std::uint32_t kHigh = 1 << 30 | 1024 / 16;
+  return __builtin_bit_cast(std::uint64_t, uint2{(1 << 16) + address / 16, kHigh});
 }
 
 #define TENON_SUMS_4(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3])
@@ -125,8 +127,8 @@ __device__ inline std::uint64_t describeSlab(std::uint32_t address) {
 /// `sums = a @ b^T`, or `+=`, over the 16 columns of two slabs from `16 * step` on. `a` has 64 rows.
 template <class T, int Count>
 __device__ void multiplyRows(float (&sums)[Count], std::uint32_t a, std::uint32_t b, int step, bool accumulates) {
-  const std::uint64_t left = describeSlab(a) + 2 * step;
-  const std::uint64_t right = describeSlab(b) + 2 * step;
+  const std::uint64_t left = describeSlab(a + 32 * step);
+  const std::uint64_t right = describeSlab(b + 32 * step);
   if constexpr (Count == 32) {
     asm volatile(
         "{.reg .pred p; setp.ne.b32 p, %34, 0; wgmma.mma_async.sync.aligned.m64n64k16%35 "
