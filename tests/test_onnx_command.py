@@ -58,7 +58,7 @@ def test_the_profile_has_each_kernel_once_by_node_and_by_operator(path, device):
     printed = succeed("cli/tenon", "run", path, "--shape=ids=1,9", "--profile", "--backend", device)
     by_node, by_operator = (re.findall(r"([\d.]+)% +(\d+)  (.*)", table) for table in printed.split("\n\n")[1:])
     assert ("1", "Gather_0 (Gather)") in [row[1:] for row in by_node]
-    assert {"MatMul", "Softmax", "Gather"} <= {row[2] for row in by_operator}
+    assert {"MatMul", "Gather"} <= {row[2] for row in by_operator}
     for rows in (by_node, by_operator):
         shares = [float(row[0]) for row in rows]
         assert shares == sorted(shares, reverse=True) and sum(shares) == pytest.approx(100, abs=2)

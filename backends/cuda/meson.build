@@ -103,6 +103,7 @@ cuda_tensor_cores = static_library(
   'kernels/attention_prompt.cu',
   'kernels/matmul_pipeline.cu',
   'kernels/matmul_tiles.cu',
+  'primitives/pipeline.cu',
   cuda_args: [tensor_core_args, ptx],
   override_options: ['cuda_std=c++20', 'unity=off'],
   pic: true,

@@ -89,10 +89,11 @@ TEST_CASE("attention over more tiles than a GPU has blocks agrees with the refer
   const bool isMasked = GENERATE(false, true);
   const DType dtype = GENERATE(Float16, BFloat16);
   CAPTURE(width, isMasked, dtype);
-  const Tensor q = sample({3, 200, 80, width}, dtype, 1).transpose(1, 2);
+  const int queries = width == 16 ? 170 : 200;
+  const Tensor q = sample({3, queries, 80, width}, dtype, 1).transpose(1, 2);
   const Tensor k = sample({3, 40, keys, width}, dtype, 2);
   const Tensor v = sample({1, 40, keys, 16}, dtype, 2).expand({3, 40, keys, 16});
-  const Tensor drawn = sample({3, 1, 200, keys}, dtype);
+  const Tensor drawn = sample({3, 1, dtype == Float16 ? 1 : queries, keys}, dtype);
   const Tensor mask = where(drawn < -1, -kInf, drawn);
   const Tensor lengths = integers({keys, 0, 101});
   const auto attend = [&](const auto& place, const auto& heads) {
@@ -107,6 +108,14 @@ TEST_CASE("attention over more tiles than a GPU has blocks agrees with the refer
     expectClose(only(all), attend([](const Tensor& x) { return onReference(x); }, only),
                 8 * toleranceOf(dtype));  // These are means of many values, and far smaller than those.
   }
+}
+
+TEST_CASE("scores of billions still pick the value of the largest", "[attention]") {
+  const Tensor sizes = linspace(6000, 16000, 80, like(Float16)).view({1, 1, 80, 1});
+  const Tensor keys = make({9000, 11000, 10000}, Float16).view({1, 1, 3, 1}).expand({1, 1, 3, 72}).clone();
+  const Tensor values = make({1, 2, 3}, Float16).view({1, 1, 3, 1}).expand({1, 1, 3, 8}).clone();
+  expectClose(attention(sizes.expand({1, 1, 80, 72}).clone(), keys, values), full({1, 1, 80, 8}, 2, like(Float16)),
+              2 * toleranceOf(Float16));
 }
 
 TEST_CASE("a query that has nothing to attend to gives zeros", "[attention][hard]") {

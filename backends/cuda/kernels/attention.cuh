@@ -42,9 +42,11 @@ struct AttentionJob {
     return width % 8 == 0 && valueWidth % 8 == 0 && suits(out) && suits(queries) && suits(keys) && suits(values);
   }
 
+  /// It passes L1 by, so that a look before `awaitEarlierKernels` leaves nothing stale there.
   __device__ int lengthOf(int item) const {
-    return lengths != nullptr ? static_cast<int>(kernels::clampedLength(lengths[item * lengthStride], keyCount))
-                              : keyCount;
+    return lengths != nullptr
+               ? static_cast<int>(kernels::clampedLength(__ldcg(lengths + item * lengthStride), keyCount))
+               : keyCount;
   }
 
   /// The first key that a query sees, and the one after its last.

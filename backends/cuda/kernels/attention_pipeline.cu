@@ -179,15 +179,22 @@ bool tryTiles(CudaQueue& queue, const AttentionJob& job) {
 }  // namespace
 
 bool attendInPipeline(CudaQueue& queue, const AttentionJob& job) {
+  using Narrow = PromptTiles<64, 2, 128>;
+  using Tall = PromptTiles<64, 3, 128>;
   const auto ascends = [](const Heads& x) { return x.strides[0] >= 0 && x.strides[1] >= 0 && x.strides[2] > 0; };
-  // Each group of the plain kernel has a block, and those suit a job that leaves multiprocessors idle.
-  const bool isLarge =
-      job.queryCount > kGroupRows && PromptTiles<64, 2, 128>::countFor(job) > queue.multiprocessors() * 3 / 4;
-  if (!queue.local<DeviceLimits>().isHopper || !isLarge || !isCommon(job) || !ascends(job.queries) ||
-      !ascends(job.keys) || !ascends(job.values)) {
+  if (!queue.local<Pipelines>().areThere || !isCommon(job) || !ascends(job.queries) || !ascends(job.keys) ||
+      !ascends(job.values)) {
     return false;
   }
-  return tryTiles<PromptTiles<64, 2, 128>>(queue, job) || tryTiles<PromptTiles<128, 2, 128>>(queue, job);
+  // The plain kernel has a block for each group, which suits a job that would leave multiprocessors idle here.
+  const std::int64_t blocks = queue.multiprocessors();
+  if (job.queryCount <= kGroupRows || Narrow::countFor(job) <= (job.band.causal ? blocks * 3 / 4 : blocks / 2))
+    return false;
+  // Narrow heads are bound by the softmax's latency. Three groups take 5/4 of the time of two.
+  const bool prefersTall =
+      !job.band.causal && 5 * ceilDiv(Tall::countFor(job), blocks) < 4 * ceilDiv(Narrow::countFor(job), blocks);
+  return (prefersTall && tryTiles<Tall>(queue, job)) || tryTiles<Narrow>(queue, job) ||
+         tryTiles<PromptTiles<128, 2, 128>>(queue, job);
 }
 
 }  // namespace tenon::cuda

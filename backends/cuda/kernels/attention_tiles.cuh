@@ -176,9 +176,9 @@ class TileAttention {
     for (int row = 0; row < 2; ++row) {
       totals_[row] += __shfl_xor_sync(~0U, totals_[row], 1);
       totals_[row] += __shfl_xor_sync(~0U, totals_[row], 2);
-      shares[row] = fastReciprocal(totals_[row]);
+      shares[row] = totals_[row] < 0.5F ? NAN : fastReciprocal(totals_[row]);
     }
-    // A total of 0 is right only if no key was seen, and not if huge scores have lost their weights to rounding.
+    // The largest weight is 1, unless no key was seen, or huge scores have lost their weights to rounding.
     const bool isBlind[]{largest_[0] == -INFINITY && totals_[0] == 0, largest_[1] == -INFINITY && totals_[1] == 0};
     float check = 0;  // Zero times anything finite.
     forEachSum([&](float& sum, int row) { check += (sum *= isBlind[row] ? 0 : shares[row]) * 0; });

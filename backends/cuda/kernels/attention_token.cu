@@ -277,10 +277,10 @@ void attendTokens(Context& context, const AttentionJob& attention, const kernels
   const auto lanes = static_cast<unsigned>(lanesFor(std::max(attention.width, attention.valueWidth) / 8, 32));
   const std::int64_t rounds =
       ceilDiv(std::int64_t{attention.keyCount} * lanes * 8 * itemSize(attention.dtype), kRoundBytes);
-  const std::int64_t cluster = queue.local<DeviceLimits>().architecture >= 90 ? kMaxCluster : 1;  // TUNE
+  const std::int64_t cluster = queue.local<DeviceLimits>().architecture >= 90 ? kMaxCluster : 1;
   const std::int64_t useful = rounds > (kMergeRounds + 1) * cluster ? kMaxSplits : cluster;
-  const std::int64_t most =
-      std::clamp<std::int64_t>((getenv("TS") ? atoi(getenv("TS")) : 1) * queue.multiprocessors() / rows, 1, useful);
+  // More blocks would leave no room for the next kernel to start early.
+  const std::int64_t most = std::clamp<std::int64_t>(queue.multiprocessors() * 5 / 4 / rows, 1, useful);
   TokenJob job{attention, std::countr_zero(lanes), static_cast<int>(std::clamp<std::int64_t>(rounds, 1, most))};
   if (job.splits > cluster)
     job.parts = backend::data<float>(context.temporary({rows, job.splits, attention.valueWidth + 2}, DType::Float32));

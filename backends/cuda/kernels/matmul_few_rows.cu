@@ -94,7 +94,8 @@ __global__ void __launch_bounds__(kBlock, Rows == 1 ? 3 : 2) project(const __gri
   const T* const bias = (side == 0 ? product : partner).bias;
   const bool finishes = split == 0 && lane < 2 * Rows;
   const T offset = finishes && bias != nullptr ? bias[side == 0 ? outputs[0] : outputs[1]] : T{};
-  const T residual = finishes && which == 0 && job.residual != nullptr ? job.residual[place] : T{};
+  const T residual =
+      finishes && which == 0 && !(job.isGated && side == 1) && job.residual != nullptr ? job.residual[place] : T{};
 
   float sums[Rows][3]{};  // Of each output, and of the row's squares.
   const auto loadAll = [&](HeldPacket<T>(&packets)[kInFlight], const T* from) {
@@ -185,7 +186,7 @@ bool projectAs(Context& context, Tensor& out, const Tensor& x, const Projections
     job.pairs = job.isGated ? outputs : job.pairs + static_cast<int>(ceilDiv(outputs, 2));
   }
   job.splits = static_cast<int>(lanesFor(ceilDiv(job.packets, 32 * kInFlight), kWarps));
-  const int enough = (getenv("TP") ? atoi(getenv("TP")) : 16) * queueOf(context).multiprocessors();  // TUNE
+  const int enough = 16 * queueOf(context).multiprocessors();  // Warps, to keep the memory busy.
   while (job.splits > 1 && job.pairs * job.splits > enough) job.splits /= 2;
   launchEarly(queueOf(context),
               job.rows == 1   ? project<T, 1>

@@ -99,7 +99,7 @@ __global__ void __launch_bounds__(3 * kGroupThreads, 1) multiplyPipelined(const 
 bool multiplyInPipeline(Context& context, Tensor& out, const Tensor& a, const Tensor& b,
                         const kernels::Epilogue& epilogue) {
   CudaQueue& queue = queueOf(context);
-  if (!queue.local<DeviceLimits>().isHopper || !hasChunks(out, a, b) || out.size(2) % 32 != 0) return false;
+  if (!queue.local<Pipelines>().areThere || !hasChunks(out, a, b) || out.size(2) % 32 != 0) return false;
   const TileResults results(out, out.size(2), epilogue);
   if (!results.hasPackets()) return false;
   if (backend::isDryRun()) return true;

@@ -7,6 +7,13 @@
 // fill stages of shared memory. The groups before it consume those, and take turns on the tensor cores.
 namespace tenon::cuda {
 
+/// Whether the current device runs the code below. Hopper does not if the driver was told to compile the module's PTX.
+struct Pipelines {
+  Pipelines();
+
+  bool areThere;
+};
+
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
 /// An `mbarrier`, in shared memory.
@@ -92,11 +99,12 @@ __device__ inline void prefetchMap(const CUtensorMap& map) { asm volatile("prefe
 template <int Groups, class Produce, class Consume>
 __device__ void specializeWarps(const Produce& produce, const Consume& consume) {
   constexpr int kProducerRegisters = 24;
+  constexpr int kAllRegisters = 512 / (Groups + 1) / 8 * 8 * (Groups + 1);  // Of one thread from each group.
   if (groupIndex() == Groups) {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kProducerRegisters));
     if (threadIdx.x % kGroupThreads == 0) produce();
   } else {
-    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((512 - kProducerRegisters) / Groups / 8 * 8));
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((kAllRegisters - kProducerRegisters) / Groups / 8 * 8));
     consume();
   }
 }

@@ -29,7 +29,6 @@ DeviceLimits::DeviceLimits() {
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, probe));
   architecture = attributes.ptxVersion;
-  isHopper = architecture == 90 && attributes.binaryVersion == 90;
   int device = 0;
   check(cudaGetDevice(&device));
   check(cudaDeviceGetAttribute(&sharedBytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));

@@ -10,7 +10,6 @@ struct DeviceLimits {
   DeviceLimits();
 
   int architecture = 0;  ///< That which their code was compiled for, which may be older than the GPU.
-  bool isHopper = false;  ///< Both the GPU and that code, which then has `wgmma` and the TMA.
   int sharedBytes = 0;   ///< The most that a block can have.
 };
 
