@@ -47,7 +47,8 @@ Outputs evaluateDistinct(const Node& node, std::span<Value* const> inputs, Devic
       if (whole[axis] == 1) whole[axis] = shape[axis];
       if (shape[axis] != 1 && shape[axis] != whole[axis]) return evaluate(node, inputs, device);  // For its error.
     }
-    pointers.push_back(hasRepeats(input) ? &distinct.emplace_front(Value{.device = withoutRepeats(input->on(device))}) : input);
+    pointers.push_back(hasRepeats(input) ? &distinct.emplace_front(Value{.device = withoutRepeats(input->on(device))})
+                                         : input);
   }
   return evaluate(node, pointers, device)[0].expand(whole);
 }

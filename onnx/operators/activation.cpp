@@ -67,7 +67,9 @@ ActivationFunction loadShrink(NodeInfo& node) {
 ActivationFunction loadSwish(NodeInfo& node) {
   return [alpha = node.number("alpha", 1)](X x) { return swish(x, alpha); };
 }
-Kernel loadSiluOrSwish(NodeInfo& node) { return (node.number("alpha", 1) == 1 ? single(24, loadSwish) : composed(24, loadSwish)).load(node); }
+Kernel loadSiluOrSwish(NodeInfo& node) {
+  return (node.number("alpha", 1) == 1 ? single(24, loadSwish) : composed(24, loadSwish)).load(node);
+}
 ActivationFunction loadQuickGelu(NodeInfo& node) {
   return [alpha = node.number("alpha", 1.702F)](X x) { return swish(x, alpha); };
 }

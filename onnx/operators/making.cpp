@@ -89,7 +89,8 @@ Operators makingOperators() {
       {"Range",
        {.since = 11, .leastInputs = 3, .maxInputs = 3, .load = loadRange, .hostInputs = {0, 1, 2}, .grows = true}},
       {"Shape", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = loadShape, .shapeOnlyInputs = {0}}},
-      {"tenon.TrueLike", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = plain(trueLike), .shapeOnlyInputs = {0}}},
+      {"tenon.TrueLike",
+       {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = plain(trueLike), .shapeOnlyInputs = {0}}},
       {"Size", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = plain(sizeOf), .shapeOnlyInputs = {0}}},
   };
 }

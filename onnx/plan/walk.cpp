@@ -126,8 +126,8 @@ void Walk::compute(const Instruction& instruction, Body* body) {
     return;
   }
   const bool isOnHost = belongsOnHost(instruction);
-  Outputs outputs =
-      isOnHost ? evaluateOnHost(*instruction.node, inputs_) : evaluateDistinct(*instruction.node, inputs_, model_.device);
+  Outputs outputs = isOnHost ? evaluateOnHost(*instruction.node, inputs_)
+                             : evaluateDistinct(*instruction.node, inputs_, model_.device);
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     const ValueId id = instruction.outputs[k];
     if (id == kNoValue) continue;
