@@ -62,8 +62,8 @@ class AttentionMatch {
     if (!passesOn(weights, previous()) || weights.size(2) != keyCount_ || isTiny) return;
 
     // If the operands at their sources are not heads, the copies that are nearest may be.
-    const std::vector<Source> found[]{resultsOf(out), sourcesOf(queries, true), sourcesOf(keys.transpose(), true),
-                                      sourcesOf(values, false)};
+    const std::array found{resultsOf(out), sourcesOf(queries, true), sourcesOf(keys.transpose(), true),
+                           sourcesOf(values, false)};
     if (std::ranges::any_of(found, &std::vector<Source>::empty)) return;
     if (!replace({found[0].back(), found[1].back(), found[2].back(), found[3].back()}))
       static_cast<void>(replace({found[0][0], found[1][0], found[2][0], found[3][0]}));
@@ -222,9 +222,9 @@ class AttentionMatch {
     }
     const std::optional<CommonRuns> common = commonRuns(lines);
     if (!common || !assignRuns(layouts, *common, scores[1] > 1)) return std::nullopt;
-    std::vector<Tensor> heads;
+    std::vector<Tensor> heads(layouts.size());
     for (std::size_t k = 0; k < layouts.size(); ++k)
-      heads.push_back((k < sources.size() ? sources[k].view.origin : mask.value()).withLayout(layouts[k]));
+      heads[k] = (k < sources.size() ? sources[k].view.origin : mask.value()).withLayout(layouts[k]);
     return heads;
   }
 
@@ -258,8 +258,8 @@ class AttentionMatch {
   [[nodiscard]] bool replace(const std::array<Source, 4>& sources) {
     Step filling;
     std::optional<Tensor> mask = mask_;
-    if (fill_) {
-      mask = editor_.addTemporary(mask_.value().shape(), editor_[fill_->step].dtype);
+    if (fill_ && mask_) {
+      mask = editor_.addTemporary(mask_->shape(), editor_[fill_->step].dtype);
       const std::array<Operand, 3> operands{*mask_, fill_->added[0].castTo(mask->dtype()),
                                             fill_->added[1].castTo(mask->dtype())};
       filling = makeStep<kernels::Where>(*mask, std::span<const Operand>(operands));

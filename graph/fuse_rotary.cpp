@@ -41,7 +41,7 @@ class RotaryMatch {
       const auto turned = operandsOf<kernels::Multiply>(editor_[products[1 - order % 2].value()]);
       const std::size_t i = order / 2 % 2;
       const std::size_t j = order / 4;
-      std::vector<std::size_t> involved{*products[0], *products[1]};
+      std::vector<std::size_t> involved{products[order % 2].value(), products[1 - order % 2].value()};
       if (isTurned(turned[j].tensor(), plain[i].tensor(), involved))
         return replace(plain[i].tensor(), plain[1 - i].tensor(), turned[1 - j].tensor(), involved);
     }

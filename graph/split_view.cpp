@@ -71,8 +71,8 @@ std::optional<SplitView> SplitView::mapped(const Tensor& from, const Tensor& to)
 }
 
 std::optional<CommonRuns> commonRuns(const std::vector<SplitAxis>& axes) {
-  std::vector<std::vector<Run>> rest;
-  for (const SplitAxis& axis : axes) rest.push_back(axis.runs());
+  std::vector<std::vector<Run>> rest(axes.size());
+  std::ranges::transform(axes, rest.begin(), &SplitAxis::runs);
   CommonRuns common{{}, std::vector<std::vector<std::int64_t>>(axes.size())};
   while (!rest[0].empty()) {
     const std::int64_t extent =

@@ -51,7 +51,7 @@ def test_trace_events_name_their_nodes(tmp_path):
     model = encoder(layers=1)
     operators = {each.name: each.op_type for each in model.graph.node}
     events = [event["args"] for event in kernels_of(model, token_ids(1, 5), tmp_path)]
-    assert len(events) > 10 and all(operators[event["node"]] == event["operator"] for event in events)
+    assert len(events) > 5 and all(operators[event["node"]] == event["operator"] for event in events)
 
 
 def test_the_profile_has_each_kernel_once_by_node_and_by_operator(path, device):

@@ -11,7 +11,8 @@ def test_conformance(device):
 
 
 def test_conformance_at_large_sizes(device):
-    succeed("tests/conformance", "--device", device, "[large]")
+    """Those of `[tiles]` are sized to fill a GPU's kernels, and would take plain loops many minutes."""
+    succeed("tests/conformance", "--device", device, "[large]" if device in ("cpu", "cuda") else "[large]~[tiles]")
 
 
 def test_conformance_on_a_real_model(device, silero):

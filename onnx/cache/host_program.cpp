@@ -15,7 +15,7 @@ std::optional<Tensor> paddedMask(const Tensor& given, Shape shape, std::int64_t 
   shape[-1] = mask.size(-1);
   if (mask.shape() != shape || (shape[-1] != total && shape[-1] != 1)) return std::nullopt;
   shape[-1] = capacity;
-  const Tensor padded = full(shape, mask.dtype() == DType::Bool ? 0.0 : -double{INFINITY}, like(mask));
+  Tensor padded = full(shape, mask.dtype() == DType::Bool ? 0.0 : -double{INFINITY}, like(mask));
   padded.slice(-1, {.stop = total}).copyCast(mask);
   return padded;
 }

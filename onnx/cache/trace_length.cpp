@@ -129,6 +129,7 @@ class LengthTracer {
 
   [[nodiscard]] std::vector<Value*> operands() const {
     std::vector<Value*> values;
+    values.reserve(inputs_.size());
     for (Traced* const input : inputs_) values.push_back(input != nullptr ? &input->value : nullptr);
     return values;
   }
@@ -181,7 +182,8 @@ class LengthTracer {
     for (std::size_t k = 0; k < outputs.size(); ++k) values_[instruction.outputs[k]] = {Kind::Heavy, {{}, outputs[k]}};
     if (use->result) values_[instruction.outputs[0]] = {Kind::Padded, {{}, outputs[0]}, {}, *use->result};
 
-    if (use->mask >= instruction.inputs.size()) instruction.inputs.resize(*use->mask + 1, kNoValue);
+    if (const auto mask = use->mask; mask && *mask >= instruction.inputs.size())
+      instruction.inputs.resize(*mask + 1, kNoValue);
     for (std::size_t i = 0; i < instruction.inputs.size(); ++i) {
       ValueId& id = instruction.inputs[i];
       if (use->mask == i) {

@@ -84,7 +84,7 @@ TEST_CASE("attention over many heads agrees with the reference", "[attention]") 
   }
 }
 
-TEST_CASE("attention over more tiles than a GPU has blocks agrees with the reference", "[attention]") {
+TEST_CASE("attention over more tiles than a GPU has blocks agrees with the reference", "[attention][large][tiles]") {
   const auto [width, keys] = GENERATE(table<int, int>({{16, 300}, {72, 130}}));
   const bool isMasked = GENERATE(false, true);
   const DType dtype = GENERATE(Float16, BFloat16);

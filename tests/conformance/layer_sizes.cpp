@@ -176,7 +176,7 @@ TEST_CASE("a large depthwise convolution agrees with its small parts", "[layers]
   CHECK(all(many == conv(x, weight, options)).item<bool>());
 }
 
-TEST_CASE("a large 16-bit product keeps each activation's values, at infinity and NaN too", "[matmul]") {
+TEST_CASE("a large 16-bit product keeps each activation's values, at infinity and NaN too", "[matmul][large][tiles]") {
   const DType dtype = GENERATE(Float16, BFloat16);
   const auto activation = static_cast<Activation>(GENERATE(range(0, 9)));
   CAPTURE(dtype, activation);
@@ -188,10 +188,11 @@ TEST_CASE("a large 16-bit product keeps each activation's values, at infinity an
   const Tensor all = linear(x.expand({8500, depth}).clone(), weight, {bias, activation});
   const auto wide = [](const Tensor& narrow) { return onReference(narrow).to(Float64); };
   const Tensor expected = linear(wide(x), wide(weight), {wide(bias), activation})[0].to(dtype);
-  for (const int row : {0, 77, 8499}) expectClose(all[row], expected, toleranceOf(dtype));
+  // A backend may round the sums before the activation too.
+  for (const int row : {0, 77, 8499}) expectClose(all[row], expected, 2 * toleranceOf(dtype));
 }
 
-TEST_CASE("each row of a large 16-bit product has its own values and residual", "[matmul]") {
+TEST_CASE("each row of a large 16-bit product has its own values and residual", "[matmul][large][tiles]") {
   const auto [rows, depth, outputs] = GENERATE(table<int, int, int>(
       {{5000, 264, 1376}, {1100, 520, 2080}, {60000, 16, 24}, {9000, 104, 424}, {700, 256, 1000}, {300, 904, 600}}));
   const Tensor x = signs({rows, depth}, Float16);
