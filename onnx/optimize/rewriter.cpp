@@ -37,7 +37,7 @@ std::optional<Rewriter::Number> Rewriter::number(ValueId id, int maxRank) const 
 
 std::optional<std::int64_t> Rewriter::integer(ValueId id) const {
   Constant* const constant = program_.constantOf(id);
-  if (constant == nullptr || constant->shape().size() > 0 || constant->dtype() != DType::Int64) return std::nullopt;
+  if (constant == nullptr || !constant->shape().empty() || constant->dtype() != DType::Int64) return std::nullopt;
   return constant->values().item<std::int64_t>();
 }
 
