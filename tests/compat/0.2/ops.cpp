@@ -33,5 +33,5 @@ int main() {
   is(sum(rotaryEmbedding(heads, zeros({2, 1}), ones({2, 1}), {.interleaved = true})[0][0][0]), -3);
   sliceUpdate(x, ones({1, 2}), one, 0);
   is(sum(x), 5);
-  is(sampleLogits(x[0].unsqueeze(0), one, one, {.temperature = 0.5, .topK = 2, .topP = 0.5}), 1);
+  is(sampleLogits(x[0], one[0], one[0], {.temperature = 0.5, .topK = 2, .topP = 0.5}), 1);
 }
