@@ -44,6 +44,7 @@ dependencies:
   - onnxruntime=*=*cpu
   - huggingface_hub
   - tokenizers
+  - gguf
   - pytest-xdist
   # Lint
   - clang-tools=22

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <exception>
 #include <fstream>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -15,12 +16,14 @@
 #include <tenon/tenon.hpp>
 
 #include "generate/decoder.hpp"
+#include "generate/gguf_model.hpp"
 #include "generate/token_stream.hpp"
 
 namespace {
 
 struct Options {
   std::array<std::int64_t, 6> shape{30, 576, 9, 3, 1536, 49152};
+  std::string gguf;
   std::string device = "cpu";
   std::string dtype = "float32";
   int threads = tenon::threadCount();
@@ -58,13 +61,18 @@ double peakMegabytes(tenon::Device device) {
 void run(const Options& options) {
   tenon::setThreadCount(options.threads);
   const tenon::Device device(options.device);
-  const generate::Config config = configOf(options);
+  const auto file = options.gguf.empty() ? std::nullopt : std::optional(generate::GgufModel(options.gguf));
+  const generate::Config config = file ? file->info().config : configOf(options);
   const tenon::TensorOptions like{.dtype = tenon::dtypeNamed(options.dtype), .device = device};
   tenon::Generator generator(0);
   const auto draw = [&](const std::string& /*name*/, const tenon::Shape& shape) {
     return shape.size() == 1 ? ones(shape, like) : generator.normal(shape, 0, 0.02, like);
   };
-  generate::Decoder decoder(config, draw, {.capacity = std::max(options.prompt, options.depth + options.tokens)});
+  const double idleMegabytes = peakMegabytes(device);
+  const generate::WeightLoader weights = file ? generate::quantizing(file->weights(device, like.dtype), {}) : draw;
+  const std::int64_t capacity = std::max(options.prompt, options.depth + options.tokens);
+  const std::int64_t cacheValues = 2 * config.layers * config.keyHeads * capacity * config.headWidth;
+  generate::Decoder decoder(config, weights, {.capacity = capacity});
   const auto drawTokens = [&](std::int64_t count) {
     return generator.integers({count}, 0, config.vocabulary, {.device = "cpu"}).toVector<std::int64_t>();
   };
@@ -102,8 +110,9 @@ void run(const Options& options) {
   std::ranges::generate(tokenSeconds, [&] { return timeTokens(options.tokens); });
 
   fmt::print(R"({{"prompt_seconds": {}, "token_seconds": {}, "first_prompt_seconds": {}, "first_token_seconds": {}, )"
-             "\"peak_megabytes\": {:.1f}}}\n",
-             promptSeconds, tokenSeconds, firstPrompt, firstToken, peakMegabytes(device));
+             "\"peak_megabytes\": {:.1f}, \"idle_megabytes\": {:.1f}, \"cache_megabytes\": {:.1f}}}\n",
+             promptSeconds, tokenSeconds, firstPrompt, firstToken, peakMegabytes(device), idleMegabytes,
+             static_cast<double>(cacheValues * itemSize(decoder.logits().dtype())) / 1e6);
 }
 
 }  // namespace
@@ -115,6 +124,7 @@ int main(int argc, char** argv) try {
   app.add_option("--shape", options.shape, "LAYERS,WIDTH,HEADS,KEY_HEADS,INNER,VOCABULARY")
       ->delimiter(',')
       ->check(CLI::PositiveNumber);
+  app.add_option("--gguf", options.gguf, "A file that has the shape and the weights, which may be quantised");
   app.add_option("--device", options.device);
   app.add_option("--dtype", options.dtype);
   app.add_option("--threads", options.threads);

@@ -1,4 +1,4 @@
-"""Rows D1 to D3: Llama-shaped decoders, a prompt and then token by token, beside llama.cpp's llama-bench."""
+"""Rows D1 to D3 and Q2: Llama-shaped decoders, a prompt and then token by token, beside llama.cpp's llama-bench."""
 
 import argparse
 import dataclasses
@@ -43,21 +43,36 @@ class Case:
     depth: int  # The tokens in the cache before the timed ones.
     tokens: int
 
+    @property
+    def is_quantized(self) -> bool:
+        return self.dtype in gguf_files.SCALES
+
     def names(self) -> dict[str, str]:
+        """Row Q2 is D1 and D3 in Q4_0. Q2+ has what else comes of the same runs, and Q4_K."""
         on_gpu = self.device == "cuda"
         what = f"{self.model} {self.dtype} {'cuda' if on_gpu else f'cpu:{self.threads}'}"
+        rows = ("D1", "D2") if on_gpu else ("D3", "D3")
+        if self.is_quantized:
+            rows = ("Q2", "Q2+" if on_gpu else "Q2") if self.dtype == "Q4_0" else ("Q2+", "Q2+")
         return {
-            "token": f"{'D1' if on_gpu else 'D3'} {what} token at {self.depth}",
-            "prompt": f"{'D2' if on_gpu else 'D3'} {what} prompt of {self.prompt}",
+            "token": f"{rows[0]} {what} token at {self.depth}",
+            "prompt": f"{rows[1]} {what} prompt of {self.prompt}",
         }
 
 
 def cases_of(shapes: dict[str, Shape], threads: int) -> list[Case]:
-    on_gpu = [Case(model, shape, "cuda", "float16", threads, 512, 512, 64) for model, shape in shapes.items()]
+    def quantized(model: str) -> list[str]:
+        return ["Q4_0", "Q4_K"] if model == "1B" else ["Q4_0"] * all(n % 32 == 0 for n in shapes[model][1::3])
+
+    on_gpu = [
+        Case(model, shape, "cuda", dtype, threads, 512, 512, 64)
+        for model, shape in shapes.items()
+        for dtype in ("float16", *quantized(model))
+    ]
     return on_gpu + [
         Case(model, shape, "cpu", dtype, threads, 128, 0, 16)
         for model, shape in shapes.items()
-        for dtype in ("float16", "bfloat16")
+        for dtype in ("float16", "bfloat16", *quantized(model))
         if model != "8B"
     ]
 
@@ -86,10 +101,18 @@ def resident_peak(process: int) -> float:
 
 def in_tenon(case: Case, arguments: argparse.Namespace) -> Any:
     command = [arguments.decode, "--repeats", arguments.repeats]
-    for option in ("shape", "device", "dtype", "threads", "prompt", "depth", "tokens"):
+    for option in ("shape", "device", "threads", "prompt", "depth", "tokens"):
         command += [f"--{option}", getattr(case, option)]
+    if not case.is_quantized:
+        report, megabytes = run_watched([*command, "--dtype", case.dtype], case.device)
+        return report | {"peak_megabytes": megabytes, "version": ""}
+    file = gguf_files.fetch(case.shape, case.dtype, arguments.cache)
+    command += ["--gguf", file, "--dtype", "float16" if case.device == "cuda" else "float32"]
     report, megabytes = run_watched(command, case.device)
-    return report | {"peak_megabytes": megabytes, "version": ""}
+    share = (
+        (report["peak_megabytes"] - report["idle_megabytes"] - report["cache_megabytes"]) * 1e6 / file.stat().st_size
+    )
+    return report | {"peak_megabytes": megabytes, "version": "", "note": f"; memory {share:.2f} of the file"}
 
 
 def from_llama_bench(tests: Any, case: Case) -> dict[str, Any]:
@@ -129,7 +152,8 @@ def measure(case: Case, arguments: argparse.Namespace, board: Scoreboard) -> Non
                 times, first[f"first_{part}_seconds"], first["peak_megabytes"], 0, first["version"]
             )
         ours, count = timings.get(TENON.name), case.prompt if part == "prompt" else 1
-        board.add(name, timings, f"{count / ours.seconds:,.0f} tokens/s" if ours else "")
+        note = reports[TENON.name][0].get("note", "") if ours else ""
+        board.add(name, timings, f"{count / ours.seconds:,.0f} tokens/s{note}" if ours else "")
 
 
 def shape_of(text: str) -> Shape:

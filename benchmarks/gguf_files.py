@@ -10,6 +10,9 @@ import numpy as np
 
 BLOCK = 1_000_003  # A prime, so that no two rows of a matrix are the same.
 
+# Of each quantised type: where a block's float16 scales are, and values for them. Its other bytes may be anything.
+SCALES: dict[str, Any] = {"Q4_0": (0, 4e-3), "Q8_0": (0, 3e-4), "Q4_K": (0, 7e-5, 5.25e-4), "Q6_K": (208, 1.5e-5)}
+
 
 class Shape(NamedTuple):
     layers: int
@@ -42,6 +45,23 @@ def random_bits(size: int, dtype: str) -> Any:
     return np.resize(bits.astype(np.uint16), size)
 
 
+def random_blocks(size: int, kind: str) -> Any:
+    """The bytes of so many quantised values or more, as blocks. They are about as large as `random_bits`'s."""
+    gguf = importlib.import_module("gguf")
+    values, length = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[kind]]
+    blocks = np.random.default_rng(0).integers(0, 256, (BLOCK // values, length), np.uint8)
+    at, *scales = SCALES[kind]
+    blocks[:, at : at + 2 * len(scales)] = np.array(scales, np.float16).view(np.uint8)
+    return np.resize(blocks, (-(-size // values), length))
+
+
+def matrix_of(extents: tuple[int, ...], kind: str, start: int, pool: Any) -> Any:
+    if kind not in SCALES:
+        return pool[start : start + math.prod(extents)].reshape(extents)
+    values = 256 if kind.endswith("_K") else 32
+    return pool[start : start + math.prod(extents) // values].reshape(extents[0], -1)
+
+
 def fetch(shape: Shape, dtype: str, cache: Path) -> Path:
     """Writes the file, unless `cache` has it."""
     path = cache / f"llama-{'-'.join(map(str, shape))}-{dtype}.gguf"
@@ -49,10 +69,12 @@ def fetch(shape: Shape, dtype: str, cache: Path) -> Path:
         return path
     cache.mkdir(parents=True, exist_ok=True)
     gguf = importlib.import_module("gguf")
-    kind = "F16" if dtype == "float16" else "BF16"
+    kind = {"float16": "F16", "bfloat16": "BF16"}.get(dtype, dtype)
+    # As llama-quantize has an embedding that is the last layer too.
+    embedding = kind if kind not in SCALES else "Q8_0" if shape.width % 256 else "Q6_K"
     partial = path.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, "llama")
-    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind}"])
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{kind}{'_S' * kind.endswith('_K')}"])
     writer.add_block_count(shape.layers)
     writer.add_context_length(8192)
     writer.add_embedding_length(shape.width)
@@ -64,13 +86,17 @@ def fetch(shape: Shape, dtype: str, cache: Path) -> Path:
     writer.add_vocab_size(shape.vocabulary)
     writer.add_tokenizer_model("none")
     tensors = dict(shape.tensors())
-    pool = random_bits(max(map(math.prod, tensors.values())) + len(tensors), dtype)
+    most = max(map(math.prod, tensors.values())) + 256 * len(tensors)
+    pools = {
+        each: random_blocks(most, each) if each in SCALES else random_bits(most, dtype) for each in {kind, embedding}
+    }
     for start, (name, extents) in enumerate(tensors.items()):
         if len(extents) == 1:
             writer.add_tensor(f"{name}.weight", np.ones(extents, np.float32))
         else:
-            matrix = pool[start : start + math.prod(extents)].reshape(extents)
-            writer.add_tensor(f"{name}.weight", matrix, raw_dtype=gguf.GGMLQuantizationType[kind])
+            stored = embedding if name == "token_embd" else kind
+            matrix = matrix_of(extents, stored, start, pools[stored])
+            writer.add_tensor(f"{name}.weight", matrix, raw_dtype=gguf.GGMLQuantizationType[stored])
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -1,4 +1,4 @@
-"""Rows A1, E1, E2 and D1 to D4 for `run.py`. Each runs its script, and gives lines of a Markdown table."""
+"""Rows A1, E1, E2, D1 to D4 and Q1 to Q4 for `run.py`. Each runs its script, and gives lines of a Markdown table."""
 
 import functools
 import sys
@@ -12,14 +12,16 @@ from turns import TENON
 SCRIPTS = {
     "A1": "attention.py",
     **dict.fromkeys(["E1", "E2"], "gpu_models.py"),
-    **dict.fromkeys(["D1", "D2", "D3"], "decoding.py"),
+    **dict.fromkeys(["D1", "D2", "D3", "Q2"], "decoding.py"),
     "D4": "decoding_onnx.py",
+    **dict.fromkeys(["Q1", "Q4"], "quantized_products.py"),
+    "Q3": "quantized_models.py",
 }
 
 
 def lines(row: str, server: Server) -> Iterator[str]:
     has_gpu = torch.cuda.is_available()
-    if not has_gpu and row not in ("D3", "D4"):
+    if not has_gpu and row not in ("D3", "D4", "Q2", "Q3"):
         print(f"{row}: skipped for want of a GPU", file=sys.stderr)
         return
     pairs = []

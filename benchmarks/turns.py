@@ -23,6 +23,7 @@ class Side:
     runtime: str
     criterion: Criterion
     options: str = "{}"  # The runtime's, as JSON.
+    file: str = "model.onnx"
 
 
 TENON = Side("Tenon", "tenon", Criterion(1e-3))
@@ -45,7 +46,8 @@ class Worker(contextlib.AbstractContextManager["Worker"]):
     def __init__(self, side: Side, folder: ModelFolder, threads: int, output: Path) -> None:
         self.side, self.output = side, output
         script = Path(__file__).with_name("run_turns.py")
-        arguments = script, side.runtime, side.options, folder.model, folder.path / "inputs-0.npz", threads, output
+        files = folder.path / side.file, folder.path / "inputs-0.npz"
+        arguments = script, side.runtime, side.options, *files, threads, output
         pipe = subprocess.PIPE
         self.process = subprocess.Popen([sys.executable, *map(str, arguments)], stdin=pipe, stdout=pipe, text=True)
 
@@ -69,17 +71,18 @@ class Worker(contextlib.AbstractContextManager["Worker"]):
 
 def take_turns(folder: ModelFolder, sides: list[Side], threads: int, turns: int) -> dict[str, Timing]:
     """The sides load at once, and run one at a time. ONNX Runtime gives the expected result even if it is not timed."""
+    judge = next((side for side in sides if side.name == ONNXRUNTIME.name), ONNXRUNTIME)
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
         workers = {
             side: stack.enter_context(Worker(side, folder, threads, Path(scratch) / "output.npy"))
-            for side in dict.fromkeys([*sides, ONNXRUNTIME])
+            for side in dict.fromkeys([*sides, judge])
         }
         versions = {side: worker.receive()["version"] for side, worker in workers.items()}
         checked = {
             side: [worker.run_once() for _ in range(CHECKED_RUNS if side in sides else 1)]
             for side, worker in workers.items()
         }
-        expected = [checked[ONNXRUNTIME][0][1]] * CHECKED_RUNS
+        expected = [checked[judge][0][1]] * CHECKED_RUNS
         errors = {side: side.criterion.require([y for _, y in checked[side]], expected, side.name) for side in sides}
         answers = [{side: workers[side].ask("time") for side in sides} for _ in range(turns)]
 

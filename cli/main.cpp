@@ -80,6 +80,10 @@ void addRun(CLI::App& app) {
           "--precision", [=](const std::string& name) { job->options.precision = precisions.at(name); },
           "How float32 runs")
       ->check(CLI::IsMember(precisions));
+  command->add_option("--weight-bits", job->options.weightBits, "Quantises the float matrices as they load")
+      ->check(CLI::IsMember({4, 5, 6, 8}));
+  command->add_flag("--int8-activations", job->options.int8Activations,
+                    "Products with quantised matrices round their inputs");
   command->add_option("--output", job->output, "Saves the outputs under their names")->type_name("FILE.npz");
   command->add_option("--repeat", job->repeats, "Reports the latency of this many runs")->check(CLI::PositiveNumber);
   command->add_flag("--profile", job->profiles, "Reports the time by node and by operator");

@@ -24,9 +24,14 @@ bool show(const std::filesystem::path& path) {
   for (const auto& [name, info] : loadable) {
     const std::string figures = figuresOf(file.load(name, {.device = "cpu", .progress = meter.callback()}));
     meter.clear();
-    table.print(name, info, figures);
+    table.print(name, info, figures, file.quantization(name));
   }
-  for (const auto& [key, value] : file.metadata()) fmt::print("metadata: {} = {}\n", printable(key), printable(value));
+  for (const auto& [key, value] : file.metadata()) {
+    constexpr std::size_t kLongest = 200;  // A vocabulary takes megabytes.
+    const bool isCut = file.format() == FileFormat::Gguf && value.size() > kLongest;
+    fmt::print("metadata: {} = {}\n", printable(key),
+               printable(isCut ? fmt::format("{:.{}}... ({} bytes)", value, kLongest, value.size()) : value));
+  }
   return loadable.size() == file.names().size();
 }
 

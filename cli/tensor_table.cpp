@@ -45,15 +45,16 @@ TensorTable::TensorTable(const std::map<std::string, TensorInfo>& rows) {
     nameWidth_ = std::clamp<std::size_t>(printable(name).size(), nameWidth_, 100);
     shapeWidth_ = std::max(shapeWidth_, toString(info.shape).size());
   }
-  print("name", "dtype", "shape", fmt::format("{:>12}  {:>12}  {:>12}  {:>5}", "min", "max", "mean", "NaNs"));
+  printRow("name", "dtype", "shape", fmt::format("{:>12}  {:>12}  {:>12}  {:>5}", "min", "max", "mean", "NaNs"));
 }
 
-void TensorTable::print(const std::string& name, const TensorInfo& info, const std::string& figures) const {
-  print(name, toString(info.dtype), toString(info.shape), figures);
+void TensorTable::print(const std::string& name, const TensorInfo& info, const std::string& figures,
+                        std::string_view quantization) const {
+  printRow(name, quantization.empty() ? toString(info.dtype) : quantization, toString(info.shape), figures);
 }
 
-void TensorTable::print(const std::string& name, std::string_view dtype, const std::string& shape,
-                        const std::string& rest) const {
+void TensorTable::printRow(const std::string& name, std::string_view dtype, const std::string& shape,
+                           const std::string& rest) const {
   fmt::print("{:{}}  {:13}  {:{}}  {}\n", printable(name), nameWidth_, dtype, shape, shapeWidth_, rest);
 }
 

@@ -19,10 +19,12 @@ class TensorTable {
   /// Prints the heading, with columns wide enough for these.
   explicit TensorTable(const std::map<std::string, TensorInfo>& rows);
 
-  void print(const std::string& name, const TensorInfo& info, const std::string& figures) const;
+  void print(const std::string& name, const TensorInfo& info, const std::string& figures,
+             std::string_view quantization = {}) const;
 
  private:
-  void print(const std::string& name, std::string_view dtype, const std::string& shape, const std::string& rest) const;
+  void printRow(const std::string& name, std::string_view dtype, const std::string& shape,
+                const std::string& rest) const;
 
   std::size_t nameWidth_ = 4;
   std::size_t shapeWidth_ = 5;

@@ -22,8 +22,9 @@ decoder_dep = declare_dependency(
   include_directories: '.',
   link_with: static_library(
     'generate-decoder',
-    files('generate/decoder.cpp', 'generate/rotary.cpp', 'generate/token_stream.cpp', 'generate/weights.cpp'),
-    dependencies: [tenon_dep, fmt_dep],
+    files('generate/decoder.cpp', 'generate/gguf_model.cpp', 'generate/rotary.cpp', 'generate/token_stream.cpp'),
+    files('generate/weights.cpp'),
+    dependencies: [tenon_dep, fmt_dep, json_dep],
     override_options: 'optimization=0',
   ),
   dependencies: tenon_dep,
@@ -57,8 +58,9 @@ if text_deps[0].found() and text_deps[1].found()
   # Unoptimised, reading a tokenizer would take seconds.
   generate_files = static_library(
     'generate-files',
-    files('generate/bpe.cpp', 'generate/chat.cpp', 'generate/checkpoint.cpp', 'generate/pre_tokenizer.cpp'),
-    files('generate/regex.cpp', 'generate/tokenizer.cpp', 'generate/unicode.cpp'),
+    files('generate/bpe.cpp', 'generate/chat.cpp', 'generate/checkpoint.cpp', 'generate/gguf_tokenizer.cpp'),
+    files('generate/model.cpp', 'generate/pre_tokenizer.cpp', 'generate/regex.cpp', 'generate/tokenizer.cpp'),
+    files('generate/unicode.cpp'),
     dependencies: [tenon_dep, text_deps, fmt_dep, json_dep],
     override_options: 'optimization=1',
   )

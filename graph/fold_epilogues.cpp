@@ -4,8 +4,10 @@
 #include <tenon/kernels/activation_ops.hpp>
 #include <tenon/kernels/conv.hpp>
 #include <tenon/kernels/elementwise/arithmetic.hpp>
+#include <tenon/kernels/integer.hpp>
 #include <tenon/kernels/matmul.hpp>
 #include <tenon/kernels/packed.hpp>
+#include <tenon/kernels/quantized.hpp>
 
 #include "graph/passes.hpp"
 #include "graph/step_edits.hpp"
@@ -31,7 +33,7 @@ std::optional<Producer> asProduct(const Step& step) {
   constexpr bool kIsPlain = std::is_same_v<Slot, kernels::Matmul>;
   if constexpr (!kIsPlain) epilogue = std::get<Epilogue>(*arguments);
   using Longer = std::conditional_t<kIsPlain, kernels::Linear, Slot>;
-  return Producer{epilogue, 2, [=](Tensor out, const Epilogue& longer) {
+  return Producer{epilogue, step.out().rank() - 1, [=](Tensor out, const Epilogue& longer) {
                     return makeStep<Longer>(out, std::get<1>(*arguments), std::get<2>(*arguments), longer);
                   }};
 }
@@ -41,15 +43,16 @@ std::optional<Producer> asConvolution(const Step& step) {
   const auto* const arguments = step.argumentsOf<Slot>();
   if (arguments == nullptr) return std::nullopt;
   return Producer{std::get<Epilogue>(*arguments), 1, [=](Tensor out, const Epilogue& longer) {
-                    const auto& [oldOut, x, weight, windows, groups, oldEpilogue] = *arguments;
-                    return makeStep<Slot>(out, x, weight, windows, groups, longer);
+                    const auto& [oldOut, x, weight, windows, settings, oldEpilogue] = *arguments;
+                    return makeStep<Slot>(out, x, weight, windows, settings, longer);
                   }};
 }
 
 std::optional<Producer> asProducer(const Step& step) {
   for (const auto as :
        {asProduct<kernels::Matmul>, asProduct<kernels::Linear>, asProduct<kernels::PackedLinear>,
-        asConvolution<kernels::Conv>, asConvolution<kernels::PackedConv>, asConvolution<kernels::ConvTranspose>}) {
+        asProduct<kernels::QuantizedLinear>, asConvolution<kernels::Conv>, asConvolution<kernels::PackedConv>,
+        asConvolution<kernels::ConvTranspose>, asConvolution<kernels::IntegerConv>}) {
     if (auto producer = as(step)) return producer;
   }
   return std::nullopt;

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include <tenon/kernels/elementwise/arithmetic.hpp>
-#include <tenon/kernels/fused_decoding.hpp>
 #include <tenon/kernels/matmul.hpp>
 #include <tenon/kernels/normalize.hpp>
+#include <tenon/kernels/quantized_decoding.hpp>
 
 #include "core/checks.hpp"
 #include "graph/passes.hpp"
@@ -20,8 +20,13 @@ struct FewRowProduct {
   std::size_t step;
   Tensor out;
   Tensor x;       ///< [rows, depth]
-  Tensor weight;  ///< [outputs, depth]
+  Tensor weight;  ///< [outputs, depth], or the codes of `quantized`.
   kernels::Epilogue epilogue;
+  std::optional<kernels::QuantizedPanels> quantized{};
+
+  [[nodiscard]] auto format() const {
+    return quantized ? std::optional(std::pair(quantized->format, quantized->quantizesActivations)) : std::nullopt;
+  }
 };
 
 std::optional<FewRowProduct> asFewRowProduct(const StepEditor& editor, std::size_t index) {
@@ -33,6 +38,11 @@ std::optional<FewRowProduct> asFewRowProduct(const StepEditor& editor, std::size
   };
   if (!step.call) return std::nullopt;
   if (const auto* const plain = step.argumentsOf<kernels::Matmul>()) return std::apply(from, *plain);
+  if (const auto* const quantized = step.argumentsOf<kernels::QuantizedLinear>()) {
+    const auto& [out, x, weight, epilogue] = *quantized;
+    if (out.size(0) > Projections::kMaxRows) return std::nullopt;
+    return FewRowProduct{index, out, x, weight.codes, epilogue, weight};
+  }
   const auto* const linear = step.argumentsOf<kernels::Linear>();
   return linear != nullptr ? std::apply(from, *linear) : std::nullopt;
 }
@@ -58,7 +68,7 @@ class ProjectionMatch {
     projections_.weightsAreConstant = true;
     for (const FewRowProduct& product : products_) {
       const std::size_t k = projections_.count++;
-      projections_.weights[k] = product.weight;
+      if (!product.quantized) projections_.weights[k] = product.weight;
       projections_.biases[k] = product.epilogue.bias;
       projections_.weightsAreConstant &= isConstant(product.weight);
       if (k == 0 || !gating)
@@ -68,7 +78,7 @@ class ProjectionMatch {
     projections_.activation = products_[0].epilogue.activation;
     projections_.residual = products_[0].epilogue.residual;
     Tensor out = products_.size() == 1 ? products_[0].out.view({-1}) : editor_.addTemporary({size}, x_.dtype());
-    Step fused = makeStep<kernels::Project>(out, x_, projections_);
+    Step fused = fusedStep(out);
     fused.label = editor_[index_].label;
     if (!editor_.mayStandFor(fused, index_, {})) return;
 
@@ -82,6 +92,14 @@ class ProjectionMatch {
   }
 
  private:
+  [[nodiscard]] Step fusedStep(Tensor& out) const {
+    if (!products_[0].quantized) return makeStep<kernels::Project>(out, x_, projections_);
+    kernels::QuantizedWeights weights;
+    for (std::size_t k = 0; k < weights.size(); ++k)
+      weights[k] = products_[k < products_.size() ? k : 0].quantized.value();
+    return makeStep<kernels::ProjectQuantized>(out, x_, weights, projections_);
+  }
+
   [[nodiscard]] bool isConstant(const Tensor& view) const {
     return editor_.bufferOf(view).role == Buffer::Role::Captured && !editor_.bufferOf(view).isWritten;
   }
@@ -89,7 +107,8 @@ class ProjectionMatch {
   /// A sibling runs early, so nothing may change what it reads, and nothing before it may touch its result.
   void takeSiblings() {
     const auto mayJoin = [&](const FewRowProduct& p) {
-      return editor_.makerOf(p.out) == p.step && !p.epilogue.residual && !editor_.bufferOf(p.weight).isWritten &&
+      return p.format() == products_[0].format() && editor_.makerOf(p.out) == p.step && !p.epilogue.residual &&
+             !editor_.bufferOf(p.weight).isWritten &&
              (!p.epilogue.bias || !editor_.bufferOf(*p.epilogue.bias).isWritten);
     };
     if (!mayJoin(products_[0])) return;

@@ -1,5 +1,6 @@
 #include "io/disk_file.hpp"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -49,6 +50,20 @@ void DiskFile::read(std::byte* data, std::int64_t offset, std::int64_t bytes) co
     if (count < 0 && errno != EINTR) throwUnreadable(name_);
     done += std::max<ssize_t>(count, 0);
   }
+}
+
+std::shared_ptr<const std::byte> DiskFile::map(std::int64_t offset, std::int64_t bytes) const {
+  const Handle reopened = kept_ ? nullptr : reopen();
+  const int descriptor = fileno((kept_ ? kept_ : reopened).get());
+  const std::int64_t lead = offset % sysconf(_SC_PAGESIZE);
+  const auto length = static_cast<std::size_t>(lead + bytes);
+  void* const start = mmap(nullptr, length, PROT_READ, MAP_PRIVATE | MAP_POPULATE, descriptor, offset - lead);
+  if (start == MAP_FAILED) throwUnreadable(name_);
+  const std::shared_ptr<void> mapping(start, [length](void* pages) { munmap(pages, length); });
+  struct stat now{};
+  if (fstat(descriptor, &now) != 0) throwUnreadable(name_);
+  if (now.st_size < offset + bytes) fail<FileError>(name_, "the file was truncated while it was open");
+  return {mapping, static_cast<const std::byte*>(start) + lead};
 }
 
 DiskFile::Handle DiskFile::open(struct stat& status) const {

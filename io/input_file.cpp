@@ -25,6 +25,7 @@ InputFile::InputFile(const std::filesystem::path& path) : name_(path.string()) {
   const auto file = std::make_shared<const DiskFile>(path);
   size_ = file->size();
   reader_ = std::bind_front(&DiskFile::read, file);
+  mapper_ = std::bind_front(&DiskFile::map, file);
 }
 
 InputFile::InputFile(std::span<const std::byte> bytes)
@@ -32,6 +33,9 @@ InputFile::InputFile(std::span<const std::byte> bytes)
       size_(std::ssize(bytes)),
       reader_([bytes](std::byte* data, std::int64_t offset, std::int64_t count) {
         std::copy_n(bytes.begin() + offset, count, data);
+      }),
+      mapper_([bytes](std::int64_t offset, std::int64_t /*count*/) {
+        return std::shared_ptr<const std::byte>(std::shared_ptr<void>(), bytes.data() + offset);
       }) {}
 
 InputFile::InputFile(std::string name, std::int64_t size, Reader reader)

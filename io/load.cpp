@@ -1,5 +1,6 @@
 #include "core/checks.hpp"
 #include "io/formats.hpp"
+#include "io/gguf_blocks.hpp"
 
 namespace tenon {
 namespace {
@@ -9,6 +10,7 @@ io::Contents open(const io::InputFile& file, const std::optional<std::filesystem
     case FileFormat::Npy: return io::readNpy(file);
     case FileFormat::Npz: return io::readNpz(file);
     case FileFormat::Safetensors: return io::readSafetensors(file);
+    case FileFormat::Gguf: return io::readGguf(file);
     case FileFormat::SafetensorsIndex: break;
   }
   if (!folder) file.refuse("it is an index of shards, which can be opened only by its path");
@@ -62,6 +64,21 @@ TensorInfo TensorFile::info(std::string_view name) const { return find(*this, *c
 
 Tensor TensorFile::load(std::string_view name, const LoadOptions& options) const {
   return find(*this, *contents_, name).load(options);
+}
+
+std::string_view TensorFile::quantization(std::string_view name) const {
+  const io::BlockType* const blocks = find(*this, *contents_, name).blocks;
+  return blocks != nullptr ? blocks->name : "";
+}
+
+QuantizedMatrix TensorFile::loadQuantized(std::string_view name, Device device) const {
+  const io::Stored stored = find(*this, *contents_, name);
+  const auto& [shape, dtype] = stored.info;
+  if (stored.blocks == nullptr || shape.size() != 2) {
+    fail<FileError>(contents_->name, "the tensor '{}' is {} {}, not a quantised matrix", name,
+                    stored.blocks != nullptr ? stored.blocks->name : toString(dtype), shape);
+  }
+  return QuantizedMatrix(loadBlocks(stored, 0, shape[0], {.device = device}));
 }
 
 std::map<std::string, Tensor> TensorFile::loadAll(const LoadOptions& options) const {

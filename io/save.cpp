@@ -49,6 +49,7 @@ void saveInTurn(const std::filesystem::path& path, const std::map<std::string, D
     case FileFormat::Npz: return io::writeNpz(path, all, options);
     case FileFormat::Safetensors: return io::writeSafetensors(path, all, options);
     case FileFormat::SafetensorsIndex: return io::writeShards(path, all, options);
+    case FileFormat::Gguf: break;  // No name leads to it.
   }
 }
 

@@ -9,6 +9,7 @@ FileFormat formatOf(const InputFile& file) {
   const std::string head = file.text(0, std::min<std::int64_t>(file.size(), 64), "the signature");
   const bool hasBrace = head.size() > kBrace && head[kBrace] == '{';
   if (head.starts_with("\x93NUMPY")) return FileFormat::Npy;
+  if (head.starts_with("GGUF")) return FileFormat::Gguf;  // As a safetensors header's length, that is past the limit.
   if (hasBrace && head[kBrace - 1] == 0) return FileFormat::Safetensors;
   if (head.size() <= kBrace) file.refuse("the file is truncated: it has {} bytes", head.size());
   if (head.starts_with("PK")) return FileFormat::Npz;
@@ -18,7 +19,7 @@ FileFormat formatOf(const InputFile& file) {
   if (const auto first = head.find_first_not_of("\xEF\xBB\xBF \t\r\n"); first < head.size() && head[first] == '{') {
     return FileFormat::SafetensorsIndex;
   }
-  if (!hasBrace) file.refuse("it is not an npy, npz or safetensors file");
+  if (!hasBrace) file.refuse("it is not an npy, npz, safetensors or GGUF file");
   return FileFormat::Safetensors;
 }
 

@@ -6,6 +6,7 @@
 #include <tenon/access.hpp>
 
 #include "core/recorder.hpp"
+#include "io/gguf_blocks.hpp"
 
 namespace tenon::io {
 namespace {
@@ -23,12 +24,22 @@ void read(const Stored& stored, const Tensor& piece, std::int64_t first) {
     std::reverse(bytes + i * item, bytes + (i + 1) * item);
 }
 
+void dequantizeInto(const Tensor& result, const Stored& stored, const LoadOptions& options) {
+  const Tensor rows = result.view({-1, result.size(-1)});
+  const std::int64_t step = backend::ceilDiv(kPieceBytes / 4, rows.size(1));
+  for (std::int64_t first = 0; first < rows.size(0); first += step) {
+    Tensor piece = rows.slice(0, {first, first + step});
+    piece.copyCast(QuantizedMatrix(loadBlocks(stored, first, piece.size(0), options)).dequantize());
+  }
+}
+
 }  // namespace
 
 Tensor Stored::load(const LoadOptions& options) const {
   detail::refuseWhileRecording("load", "it reads a file");
   const DType dtype = info.dtype;
   Tensor result(info.shape, options.dtype.value_or(dtype), options.device);
+  if (blocks != nullptr && result.size() > 0) return dequantizeInto(result, *this, options), result;
   Axes order;
   for (int axis = 0; axis < result.rank(); ++axis) order.insert(columnMajor ? 0 : axis, axis);
   Tensor target = result.permute(order);

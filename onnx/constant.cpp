@@ -4,6 +4,30 @@
 
 namespace tenon::onnx {
 
+ConstantPtr Constant::madeBy(const Shape& shape, DType dtype, const std::function<Tensor()>& make) {
+  return std::make_shared<Constant>(shape, dtype,
+                                    [make, flat = std::make_shared<Tensor>()](const Tensor& part, std::int64_t first) {
+                                      if (!flat->defined()) *flat = make().reshape({-1});
+                                      part.view({-1}).copyCast(flat->slice(0, {first, first + part.size()}));
+                                    });
+}
+
+Tensor Constant::read() const {
+  if (!reader_) return values_;
+  const Tensor all(shape(), dtype(), values_.device());
+  reader_(all, 0);
+  return all;
+}
+
+Tensor Constant::slice(std::int64_t first, std::int64_t count) const {
+  if (!reader_) return values_.slice(0, {first, first + count});
+  Shape some = shape();
+  some[0] = count;
+  const Tensor part(some, dtype(), values_.device());
+  reader_(part, first * (size() / shape()[0]));
+  return part;
+}
+
 const Tensor& Constant::values() {
   if (reader_) reader_(values_, 0);
   reader_ = nullptr;

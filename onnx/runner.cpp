@@ -12,6 +12,8 @@ backend::RunSettings settingsFor(const ModelOptions& options) {
   if (options.threads < 0 || options.threads > 1024)
     fail<ValueError>("the threads are {}, not from 0 to 1024", options.threads);
   if (options.memoryLimit.value_or(0) < 0) fail<ValueError>("the memory limit is negative");
+  if (std::ranges::count(std::array{0, 4, 5, 6, 8}, options.weightBits) == 0)
+    fail<ValueError>("weights are quantised to 4, 5, 6 or 8 bits, not {}", options.weightBits);
   return {options.threads, options.precision == Precision::TensorFloat32 ? MathMode::TensorFloat32
                            : options.precision == Precision::BFloat16    ? MathMode::BFloat16
                                                                          : MathMode::Float32};
@@ -51,7 +53,8 @@ Model::Runner::Runner(Program program, Device device, const ModelOptions& option
   model_.host = findHostValues(model_.program, schedule);
   if (!caches.empty()) decoder_ = std::make_unique<Decoder>(model_, schedule, std::move(caches));
   const backend::RunScope placing(settings_);  // The math mode may let weights be kept narrower.
-  model_.weights = placeWeights(model_.program, schedule, model_.host.isNeeded, {device, later.packsWeights, room});
+  model_.weights = placeWeights(model_.program, schedule, model_.host.isNeeded,
+                                {device, later.packsWeights, room, options.weightBits, options.int8Activations});
   const std::int64_t roomForRuns = options.memoryLimit ? room - model_.weights.bytes : INT64_MAX;
   planner_ = std::make_unique<Planner>(model_, later.planOptions, roomForRuns, schedule.end());
   if (decoder_) decoder_->start(*planner_, roomForRuns);

@@ -4,10 +4,10 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
+#include "ops/indices.hpp"
 #include "ops/promotion.hpp"
 
 namespace tenon {
-namespace {
 
 Tensor checkedIndices(std::string_view op, const Tensor& x, const Tensor& indices) {
   requireSameDevice(op, x, indices);
@@ -15,6 +15,8 @@ Tensor checkedIndices(std::string_view op, const Tensor& x, const Tensor& indice
   // A huge unsigned index must stay out of range rather than wrap to a negative one.
   return asDType(indices.dtype() == DType::UInt64 ? minimum(indices, INT64_MAX) : indices, DType::Int64);
 }
+
+namespace {
 
 /// The shape that `x` and `indices` broadcast to along the other axes, with the indices' extent along `axis`.
 Shape itemsShape(std::string_view op, const Tensor& x, const Tensor& indices, int axis) {

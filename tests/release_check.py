@@ -101,6 +101,10 @@ def test_generated_text_matches_transformers():
     succeed(ROOT / ".cache/peers/bin/pytest", ROOT / "tests/generate_peers.py")
 
 
+def test_gguf_files_match_llama_cpp():
+    succeed(ROOT / ".cache/peers/bin/pytest", ROOT / "tests/gguf_peers.py")
+
+
 def test_the_static_libraries() -> None:
     succeed(TOOLS / "pytest", ROOT / "tests/static_check.py")
 

@@ -24,6 +24,7 @@ GPU_TESTS = [
     "cuda/exchange.py",
     "conftest.py",
     "generate_support.py",
+    "gguf_support.py",
     "onnx_*",
     "test_onnx*.py",
     "test_attention.py",
@@ -32,6 +33,8 @@ GPU_TESTS = [
     "test_edges.py",
     "test_einsum.py",
     "test_generate.py",
+    "test_generate_quantized.py",
+    "test_gguf.py",
     "test_random_graphs.py",
 ]
 

@@ -7,11 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import report, twins
-from .catalog import MODELS
-from .compare import Comparison, compare
+from .catalog import MODELS, QUANTIZED_MODELS
+from .compare import Comparison, compare, compare_quantized
 from .folder import ModelFolder
 
 CACHE = Path(__file__).resolve().parents[2] / ".cache" / "models"
+# Each model's name, and that of the twin that it needs.
+TWINS = {name: name for name in MODELS} | {name: model.source for name, model in QUANTIZED_MODELS.items()}
 
 
 def positive(text: str) -> int:
@@ -21,7 +23,7 @@ def positive(text: str) -> int:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("./dev models", description=__doc__, epilog=f"Models: {', '.join(MODELS)}")
+    parser = argparse.ArgumentParser("./dev models", description=__doc__, epilog=f"Models: {', '.join(TWINS)}")
     parser.add_argument("names", nargs="*", metavar="NAME", help="a model, or words of a name: whisper, dynamo")
     parser.add_argument("--device", default="cpu", help="Tenon's device; ONNX Runtime runs on the CPU")
     parser.add_argument("--threads", type=positive, default=1, help="for each runtime; 1 by default")
@@ -50,11 +52,15 @@ def select(wanted: list[str], available: list[str]) -> list[str]:
 
 def run(name: str, arguments: argparse.Namespace, unpacked: Path) -> Comparison | str:
     """The comparison, or why it failed."""
-    model = MODELS[name]
+    settings = arguments.device, arguments.threads, not arguments.check
     try:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = twins.fill(unpacked / name, ModelFolder(Path(scratch))) if arguments.twins else model.fetch(CACHE)
-            return compare(folder, model.criterion, arguments.device, arguments.threads, not arguments.check)
+        with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+            twin = arguments.twins and twins.fill(unpacked / TWINS[name], ModelFolder(Path(first)))
+            if name in MODELS:
+                return compare(twin or MODELS[name].fetch(CACHE), MODELS[name].criterion, *settings)
+            model = QUANTIZED_MODELS[name]
+            folder = model.quantize(twin, ModelFolder(Path(second))) if twin else model.fetch(CACHE)
+            return compare_quantized(folder, *settings)
     except Exception as error:  # Whatever the hub or an exporter raises, the other models still run.
         return f"{type(error).__name__}: {error}"
 
@@ -63,10 +69,10 @@ def main() -> None:
     arguments = parse_arguments()
     passed: dict[str, Comparison] = {}
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
-        unpacked, available = Path(scratch), list(MODELS)
+        unpacked, available = Path(scratch), list(TWINS)
         if arguments.twins:
             twins.unpack(arguments.twins, unpacked)
-            if not (available := [name for name in MODELS if (unpacked / name).exists()]):
+            if not (available := [name for name, twin in TWINS.items() if (unpacked / twin).exists()]):
                 sys.exit(f"{arguments.twins} holds no twins. Run `./dev models` before `./dev bundle`.")
         names = select(arguments.names, available)
         print(report.header(not arguments.check), flush=True)

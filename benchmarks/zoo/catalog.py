@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .agreement import Criterion
-from .folder import ModelFolder
+from .folder import CASES, ModelFolder
 
 # docs/models.md gives the reason for each.
 FLOAT32 = Criterion(1e-4)
@@ -35,6 +35,30 @@ class Model:
             self.make(ModelFolder(partial))
             partial.rename(folder)
         return ModelFolder(folder)
+
+
+@dataclasses.dataclass(frozen=True)
+class QuantizedModel:
+    """A form of one of the float models. Its twin is that one's twin, quantised."""
+
+    name: str
+    source: str
+    recipe: str
+    options: dict[str, Any] = dataclasses.field(default_factory=dict)
+    published: str | None = None  # What gets the real file, if that is not made by the recipe.
+
+    def quantize(self, source: ModelFolder, folder: ModelFolder, published: bool = False) -> ModelFolder:
+        folder.float_model.symlink_to(source.model.resolve())
+        folder.save_inputs(map(source.inputs, CASES))
+        if published and self.published:
+            resolve(self.published)(folder)
+        else:
+            resolve(self.recipe)(folder, source.model, **self.options)
+        return folder
+
+    def fetch(self, cache: Path) -> ModelFolder:
+        make = functools.partial(self.quantize, MODELS[self.source].fetch(cache), published=True)
+        return Model(self.name, make, FLOAT32).fetch(cache)
 
 
 def resolve(function: str) -> Any:
@@ -81,6 +105,7 @@ MODELS = {
         *exported("encoders:whisper_encoder", criterion=FLOAT32_AMPLIFIED),
         *exported("decoders:whisper_decoder", ALL_EXPORTERS),
         *exported("encoders:wav2vec2", criterion=FLOAT32_AMPLIFIED),
+        *exported("encoders:resnet_18", ("torchscript",)),
         *exported("encoders:vit"),
         *exported("encoders:dinov2", criterion=FLOAT32_AMPLIFIED),
         *exported("encoders:detr", criterion=FLOAT32_AMPLIFIED),
@@ -89,6 +114,24 @@ MODELS = {
         prepared("smollm2-genai", "genai:smollm2"),
         *exported("detectors:ssdlite"),
         *exported("detectors:maskrcnn", ("torchscript",)),
+    ]
+}
+
+QUANTIZED_MODELS = {
+    model.name: model
+    for model in [
+        QuantizedModel("kokoro-int8", "kokoro-stages", "quantized:dynamic", {"weights": "QUInt8"}, "kokoro:quantized"),
+        QuantizedModel("minilm-int8", "minilm", "quantized:dynamic", {}, "downloads:minilm_quantized"),
+        QuantizedModel("minilm-4-bit", "minilm", "quantized:four_bits"),
+        QuantizedModel("resnet-18-qdq", "resnet-18-torchscript", "quantized:static", {"form": "QDQ"}),
+        QuantizedModel("resnet-18-qoperator", "resnet-18-torchscript", "quantized:static", {"form": "QOperator"}),
+        QuantizedModel(
+            "smollm2-genai-int4",
+            "smollm2-genai",
+            "quantized:four_bits",
+            {"int8_activations": True},
+            "genai:smollm2_int4",
+        ),
     ]
 }
 

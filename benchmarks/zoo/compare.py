@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime
 
 from .agreement import Criterion, Failure
+from .closeness import require_as_close
 from .cuts import add_output, replace_with_input
 from .folder import CASES, ModelFolder
 from .worker import CHECKED_RUNS
@@ -66,6 +68,22 @@ def run_with_shared_result(folder: ModelFolder, operator: str, device: str, thre
         onnx.save(model, cut.model)
         cut.save_inputs(inputs | {"shared": x} for inputs, x in zip(cases, shared, strict=True))
         run_worker("onnxruntime", cut.path, "cpu", threads, results, "check")
+
+
+def compare_quantized(folder: ModelFolder, device: str, threads: int, timed: bool = False) -> Comparison:
+    """Its error is Tenon's distance from the float model, as a multiple of ONNX Runtime's."""
+    floats = onnxruntime.InferenceSession(folder.float_model.resolve())
+    with tempfile.TemporaryDirectory() as scratch:
+        results, mode = Path(scratch), "time" if timed else "check"
+        ours = run_worker("tenon", folder.path, device, threads, results, mode)
+        theirs = run_worker("onnxruntime", folder.path, "cpu", threads, results, mode)
+        ratios = []
+        for case in CASES:
+            expected = outputs(results, "onnxruntime", case), floats.run(None, folder.inputs(case))
+            for run in range(CHECKED_RUNS["tenon"]):
+                actual = outputs(results, "tenon", case, run)
+                ratios.append(require_as_close(actual, *expected, f"case {case}, run {run}"))
+    return Comparison(max(ratios), ours, theirs)
 
 
 def compare(folder: ModelFolder, criterion: Criterion, device: str, threads: int, timed: bool = False) -> Comparison:

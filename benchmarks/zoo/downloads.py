@@ -22,6 +22,10 @@ def minilm(folder: ModelFolder) -> None:
     folder.save_inputs(samples.bert_tokens(MINILM, batch) for batch in (samples.SENTENCES[:1], samples.SENTENCES[1:]))
 
 
+def minilm_quantized(folder: ModelFolder) -> None:
+    shutil.copyfile(hf_hub_download(MINILM, "onnx/model_quantized.onnx"), folder.model)
+
+
 def minilm_float16(folder: ModelFolder) -> None:
     from onnxruntime.transformers.onnx_model import OnnxModel
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import timm
 import torch
 import transformers
 from onnx_models import Forward
@@ -68,6 +69,14 @@ def wav2vec2() -> Exportable:
 def pixels(batch: int, height: int, width: int) -> Tensors:
     """Normalised about as ImageNet is."""
     return {"pixel_values": torch.from_numpy((samples.photographs(batch, height, width) - 0.45) / 0.225)}
+
+
+def resnet_18() -> Exportable:
+    network = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
+    cases = [pixels(1, 224, 224), pixels(2, 224, 224)]
+    return Exportable(
+        Forward(lambda net, x: net(x), network), cases[1], {"pixel_values": {0: "batch"}}, ["logits"], cases
+    )
 
 
 def vit() -> Exportable:

@@ -19,6 +19,11 @@ class ModelFolder:
     def model(self) -> Path:
         return self.path / "model.onnx"
 
+    @property
+    def float_model(self) -> Path:
+        """What a quantised model was made from."""
+        return self.path / "float.onnx"
+
     def inputs(self, case: int) -> Arrays:
         return dict(np.load(self.path / f"inputs-{case}.npz"))
 

@@ -18,13 +18,21 @@ def input_name(exported_name: str) -> str:
     return f"past_key_values.{layer}.{('key', 'value')[part]}"
 
 
-def smollm2(folder: ModelFolder) -> None:
+def build(folder: ModelFolder, precision: str) -> None:
     source = snapshot_download(decoders.SMOLLM2, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     with tempfile.TemporaryDirectory() as scratch:
         paths = ["-i", source, "-o", str(folder.path), "-c", scratch]
-        options = ["-p", "fp32", "-e", "cpu", "--extra_options", "hf_token=false"]
+        options = ["-p", precision, "-e", "cpu", "--extra_options", "hf_token=false"]
         command = [sys.executable, "-m", "onnxruntime_genai.models.builder", *paths, *options]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def smollm2_int4(folder: ModelFolder) -> None:
+    build(folder, "int4")
+
+
+def smollm2(folder: ModelFolder) -> None:
+    build(folder, "fp32")
     with torch.no_grad():
         cases = decoders.smollm2().cases
     folder.save_inputs(

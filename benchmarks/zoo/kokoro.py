@@ -29,17 +29,31 @@ def whole(folder: ModelFolder) -> None:
     folder.save_inputs({"input_ids": np.array([ids]), **voice} for ids in lines)
 
 
-def in_stages(folder: ModelFolder) -> None:
-    """Cuts the graph at three values. Each becomes an output, and its readers take ONNX Runtime's as an input."""
-    whole(folder)
-    model = onnx.load(folder.model)
-    graph = model.graph
+def add_cuts(graph: onnx.GraphProto) -> dict[str, str]:
+    """Makes three values outputs. Gives the name of the input that is to stand in for each."""
     [rounding] = (node for node in graph.node if node.op_type == "Round")
     [sine] = (node for node in graph.node if node.name.endswith("l_sin_gen/Sin"))
     [stft] = (node for node in graph.node if node.op_type == "STFT")
     cuts = {rounding.input[0]: "durations", sine.input[0]: "phases", stft.output[0]: "spectrum"}
     for value in cuts:
         add_output(graph, value)
+    return cuts
+
+
+def quantized(folder: ModelFolder) -> None:
+    """In the stages of the float model, whose inputs the folder has."""
+    model = onnx.load(hf_hub_download(KOKORO, "onnx/model_quantized.onnx"))
+    for value, name in add_cuts(model.graph).items():
+        replace_with_input(model.graph, value, name, folder.inputs(0)[name].ndim)
+    onnx.save(model, folder.model)
+
+
+def in_stages(folder: ModelFolder) -> None:
+    """Cuts the graph at three values. Each becomes an output, and its readers take ONNX Runtime's as an input."""
+    whole(folder)
+    model = onnx.load(folder.model)
+    graph = model.graph
+    cuts = add_cuts(graph)
 
     session = onnxruntime.InferenceSession(model.SerializeToString())
     cases = [folder.inputs(case) for case in CASES]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .catalog import QUANTIZED_MODELS
 from .compare import Comparison, Usage
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "models.md"
@@ -39,7 +40,7 @@ def latency(usage: Usage) -> str:
 
 
 def row(name: str, result: Comparison) -> str:
-    cells = [f"`{name}`", f"{result.error:.1e}"]
+    cells = [f"`{name}`", f"{result.error:.2f} of ORT's" if name in QUANTIZED_MODELS else f"{result.error:.1e}"]
     if result.tenon.warm_seconds:
         sides = result.tenon, result.onnxruntime
         ours, theirs = (np.median(side.warm_seconds) for side in sides)

@@ -63,6 +63,16 @@ tenon_status tenon_file_load(const tenon_file* file, const char* name, tenon_dty
   return give(result, [&] { return of(file).load(required(name), {dtypeUnlessSame(dtype), deviceNamed(device)}); });
 }
 
+tenon_status tenon_file_quantization(const tenon_file* file, const char* name, const char** type) {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a literal.
+  return attempt([&] { *required(type) = of(file).quantization(required(name)).data(); });
+}
+
+tenon_status tenon_file_load_quantized(const tenon_file* file, const char* name, const char* device,
+                                       tenon_quantized_matrix** result) {
+  return give(result, [&] { return of(file).loadQuantized(required(name), deviceNamed(device)); });
+}
+
 tenon_status tenon_save(const char* path, const char* const* names, const tenon_tensor* const* tensors, size_t count,
                         const tenon_save_options* options) {
   return attempt([&] { save(required(path), byName("save", names, tensors, count), saveOptionsOf(options)); });

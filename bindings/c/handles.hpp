@@ -11,9 +11,14 @@
 #include <tenon/tenon.h>
 #include <tenon/creation.hpp>
 #include <tenon/error.hpp>
+#include <tenon/ops/quantized_matrix.hpp>
 
 struct tenon_tensor {
   tenon::Tensor value;
+};
+
+struct tenon_quantized_matrix {
+  tenon::QuantizedMatrix value;
 };
 
 /// Between C's arguments and C++'s. A handle is a struct around a `value`.

@@ -13,6 +13,7 @@ library_parts += static_library(
   'files.cpp',
   'layers.cpp',
   'ops.cpp',
+  'quantize.cpp',
   'runtime.cpp',
   'tensor.cpp',
   dependencies: [c_headers, graph_headers, io_headers],

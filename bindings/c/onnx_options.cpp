@@ -37,6 +37,14 @@ tenon_status tenon_model_options_set_seed(tenon_model_options* options, uint64_t
   return attempt([&] { of(options).seed = seed; });
 }
 
+tenon_status tenon_model_options_set_quantization(tenon_model_options* options, int32_t weight_bits,
+                                                  bool int8_activations) {
+  return attempt([&] {
+    of(options).weightBits = weight_bits;
+    of(options).int8Activations = int8_activations;
+  });
+}
+
 tenon_status tenon_model_options_set_append_in_place(tenon_model_options* options, bool appends) {
   return attempt([&] { of(options).appendsInPlace = appends; });
 }

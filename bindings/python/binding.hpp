@@ -38,6 +38,7 @@ void bindElementwise(Class& tensor, nb::module_& m);
 void bindDLPack(Class& tensor, nb::module_& m);
 void bindCreation(nb::module_& m);
 void bindOps(nb::module_& m);
+void bindQuantize(nb::module_& m);
 void bindLayers(nb::module_& m);
 void bindAttention(nb::module_& m);
 void bindFiles(nb::module_& m);

@@ -37,7 +37,7 @@ void saveAll(const Path& path, const std::map<std::string, Tensor>& tensors, con
 }  // namespace
 
 void bindFiles(nb::module_& m) {
-  static constexpr std::array kFormats{"npy", "npz", "safetensors", "safetensors_index"};
+  static constexpr std::array kFormats{"npy", "npz", "safetensors", "safetensors_index", "gguf"};
   nb::class_<TensorFile>(m, "TensorFile", "An open file of named tensors, from its path or its bytes.")
       .def("__init__", openFile, "source"_a, nb::keep_alive<1, 2>())
       .def_prop_ro("format",
@@ -50,6 +50,14 @@ void bindFiles(nb::module_& m) {
             return file.load(name, loadOptions(dtype, device));
           },
           "name"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), kReleasesGil)
+      .def("quantization", &TensorFile::quantization, "name"_a,
+           "The type of its blocks, such as 'Q4_K', or '' if it is not stored quantised.")
+      .def(
+          "load_quantized",
+          [](const TensorFile& file, std::string_view name, const DeviceName& device) {
+            return file.loadQuantized(name, deviceNamed(device));
+          },
+          "name"_a, nb::kw_only(), "device"_a = nb::none(), kReleasesGil)
       .def(
           "load_all",
           [](const TensorFile& file, const MaybeDType& dtype, const DeviceName& device) {

@@ -114,8 +114,9 @@ std::pair<Tensor, State> runRnn(const Rnn& self, T x, const std::optional<State>
 void bindLayers(nb::module_& m) {
   m.def(
       "linear",
-      [](T x, T weight, Maybe bias, const Name& activation) {
-        return linear(x, weight, {bias, activationOf(activation)});
+      [](T x, const std::variant<Tensor, QuantizedMatrix>& weight, Maybe bias, const Name& activation) {
+        return std::visit([&](const auto& matrix) { return linear(x, matrix, {bias, activationOf(activation)}); },
+                          weight);
       },
       "x"_a, "weight"_a, "bias"_a = nb::none(), nb::kw_only(), "activation"_a = nb::none(), kReleasesGil);
   bindConvolutions(m);

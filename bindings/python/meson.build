@@ -35,6 +35,7 @@ python_sources = files(
   'module.cpp',
   'onnx.cpp',
   'ops.cpp',
+  'quantize.cpp',
   'tensor.cpp',
 )
 subdir('tenon')

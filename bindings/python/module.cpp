@@ -87,6 +87,7 @@ NB_MODULE(_core, m) {            // NOLINT(performance-unnecessary-value-param, 
   bindDLPack(tensor, m);
   bindCreation(m);
   bindOps(m);
+  bindQuantize(m);
   bindLayers(m);
   bindAttention(m);
   bindFiles(m);

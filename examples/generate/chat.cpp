@@ -9,9 +9,7 @@
 #include "generate/unicode.hpp"
 
 namespace generate {
-namespace {
 
-/// The Jinja source, which is searched but never run. Empty if the folder has none.
 std::string chatTemplateIn(const std::filesystem::path& folder) {
   if (const auto path = folder / "chat_template.jinja"; std::ifstream file{path}) {
     std::string source(std::istreambuf_iterator<char>(file), {});
@@ -28,6 +26,8 @@ std::string chatTemplateIn(const std::filesystem::path& folder) {
     return std::string();
   });
 }
+
+namespace {
 
 std::string firstMatch(std::string_view pattern, std::string_view text) {
   const auto matches = Regex(pattern).findAll(text);
@@ -81,9 +81,8 @@ Prompt llama3(const Tokenizer& tokenizer, const std::string& system, const std::
 
 }  // namespace
 
-Prompt chatPrompt(const std::filesystem::path& folder, const Tokenizer& tokenizer,
-                  const std::optional<std::string>& system, const std::string& question) {
-  const std::string source = chatTemplateIn(folder);
+Prompt chatPrompt(const std::string& source, const Tokenizer& tokenizer, const std::optional<std::string>& system,
+                  const std::string& question) {
   // A fine-tuned model may have the tokens of both formats, so the template decides where there is one.
   const auto uses = [&](std::initializer_list<std::string_view> markers) {
     return (source.empty() || source.find(*markers.begin()) != std::string::npos) &&
@@ -93,9 +92,7 @@ Prompt chatPrompt(const std::filesystem::path& folder, const Tokenizer& tokenize
     return chatMl(tokenizer, system.value_or(defaultChatMlSystem(source)), question);
   if (uses({"<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>", "<|begin_of_text|>"}))
     return llama3(tokenizer, system.value_or(""), question);
-  throw std::runtime_error(
-      fmt::format("{}: the chat format is neither ChatML nor Llama 3's; pass --raw, and write the prompt in full",
-                  folder.string()));
+  throw std::runtime_error("the chat format is neither ChatML nor Llama 3's; pass --raw, and write the prompt in full");
 }
 
 }  // namespace generate

@@ -1,6 +1,5 @@
 #include "generate/checkpoint.hpp"
 
-#include <limits>
 #include <string>
 
 #include <tenon/format.hpp>
@@ -10,13 +9,6 @@
 
 namespace generate {
 namespace {
-
-std::int64_t extent(const Json& json, const char* key, std::optional<std::int64_t> otherwise = std::nullopt) {
-  const std::int64_t value = otherwise ? field(json, key, *otherwise) : field<std::int64_t>(json, key);
-  if (value < 1 || value > std::numeric_limits<std::int32_t>::max())
-    throw std::runtime_error(fmt::format("{} cannot be {}", key, value));
-  return value;
-}
 
 /// transformers 5 writes rope_parameters, where earlier releases wrote rope_theta and rope_scaling.
 void readRope(const Json& json, Config& config) {
@@ -68,7 +60,8 @@ std::set<std::int64_t> readStopTokens(const Json& json) {
 }  // namespace
 
 ModelInfo readModelInfo(const std::filesystem::path& folder) {
-  if (!is_directory(folder)) throw std::runtime_error(fmt::format("{} is not a folder", folder.string()));
+  if (!is_directory(folder))
+    throw std::runtime_error(fmt::format("{} is not a folder or a GGUF file", folder.string()));
   ModelInfo info = readJson(folder / "config.json", [](const Json& json) {
     return ModelInfo{readConfig(json), extent(json, "max_position_embeddings"), readStopTokens(json)};
   });

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace generate {
 
@@ -29,6 +30,8 @@ struct Config {
   bool queryKeyValueBias = false;
   bool attentionOutputBias = false;
   bool feedForwardBias = false;
+  std::vector<double> ropeDivisors{};  ///< For each frequency, if there are any. It is how GGUF has the scaling.
+  bool rotatesNeighbours = false;      ///< Rather than the two halves of a head.
 };
 
 }  // namespace generate

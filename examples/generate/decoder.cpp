@@ -16,8 +16,14 @@ using tenon::Tensor;
 constexpr std::int64_t kHostChunk = 512;
 constexpr std::int64_t kGpuChunk = 2048;
 
-Tensor project(const Tensor& x, const Projection& projection) {
-  return linear(x, projection.weight, {.bias = projection.bias});
+Tensor project(const Tensor& x, const Projection& projection, tenon::Out out = {}) {
+  return std::visit([&](const auto& weight) { return linear(x, weight, {.bias = projection.bias}, out); },
+                    projection.weight);
+}
+
+Tensor embed(const Tensor& tokens, const Weight& table, DType dtype) {
+  const auto* const plain = std::get_if<Tensor>(&table);
+  return plain != nullptr ? take(*plain, tokens, 0) : embedding(tokens, std::get<tenon::QuantizedMatrix>(table), dtype);
 }
 
 }  // namespace
@@ -26,12 +32,12 @@ Decoder::Decoder(const Config& config, const WeightLoader& loader, const Decoder
     : config_(config),
       options_(options),
       weights_(config, loader),
-      device_(weights_.embedding.device()),
+      device_(weights_.finalNorm.device()),
       chunk_(options.chunk.value_or(device_.isHost() ? kHostChunk : kGpuChunk)),
       tables_(rotaryTables(config, options.capacity, device_)),
       seed_(tenon::full({1}, options.seed, {.dtype = DType::Int64, .device = device_})),
       token_(tenon::zeros({1}, {.dtype = DType::Int64, .device = device_})),
-      logits_(tenon::zeros({1, config.vocabulary}, {.dtype = weights_.embedding.dtype(), .device = device_})),
+      logits_(tenon::zeros({1, config.vocabulary}, {.dtype = weights_.finalNorm.dtype(), .device = device_})),
       position_(tenon::zeros({1}, {.dtype = DType::Int64, .device = device_})),
       earlierChunk_([this](const Tensor& tokens) { runLayers(tokens); }),
       lastChunk_([this](const Tensor& tokens) { choose(runLayers(tokens)); }),
@@ -55,6 +61,14 @@ void Decoder::prefill(std::span<const std::int64_t> tokens) {
 void Decoder::step() {
   claim(1);
   step_();
+}
+
+double Decoder::logLikelihood(std::span<const std::int64_t> tokens, std::int64_t first) {
+  claim(std::ssize(tokens));
+  const Tensor all = tenon::tensor(tokens, {.device = device_});
+  const Tensor hidden = runLayers(all)[0].slice(0, {first - 1, -1});
+  const Tensor logits = project(normalize(hidden, weights_.finalNorm), weights_.unembedding).to(DType::Float32);
+  return sum(takeAlongAxis(logSoftmax(logits), all.slice(0, {.start = first}).unsqueeze(1), 1)).item<double>();
 }
 
 void Decoder::truncate(std::int64_t length) {
@@ -85,8 +99,8 @@ Tensor Decoder::attend(const Tensor& h, const Layer& layer, const Cache& cache, 
   const Tensor queries = heads(layer.query);
   const Tensor keys = heads(layer.key);
   const Tensor values = heads(layer.value);
-  const Tensor rotatedQueries = rotaryEmbedding(queries, angles.cosines, angles.sines);
-  const Tensor rotatedKeys = rotaryEmbedding(keys, angles.cosines, angles.sines);
+  const Tensor rotatedQueries = rotaryEmbedding(queries, angles.cosines, angles.sines, {config_.rotatesNeighbours});
+  const Tensor rotatedKeys = rotaryEmbedding(keys, angles.cosines, angles.sines, {config_.rotatesNeighbours});
   sliceUpdate(cache.keys, rotatedKeys, position_, 2);
   sliceUpdate(cache.values, values, position_, 2);
   const Tensor attended = attention(rotatedQueries, cache.keys, cache.values, {.causal = true, .lengths = end});
@@ -99,7 +113,7 @@ Tensor Decoder::runLayers(const Tensor& tokens) {
   const Tensor positions = length == 1 ? position_ : position_ + tenon::arange(length, {.device = device_});
   const Tensor end = position_ + length;
   const Angles angles{take(tables_.cosines, positions, 0), take(tables_.sines, positions, 0)};
-  Tensor x = take(weights_.embedding, tokens, 0).unsqueeze(0);
+  Tensor x = embed(tokens, weights_.embedding, logits_.dtype()).unsqueeze(0);
   for (std::size_t i = 0; i < caches_.size(); ++i) {
     const Layer& layer = weights_.layers[i];
     x = x + project(attend(normalize(x, layer.attentionNorm), layer, caches_[i], angles, end), layer.output);
@@ -112,7 +126,7 @@ Tensor Decoder::runLayers(const Tensor& tokens) {
 }
 
 void Decoder::choose(const Tensor& hidden) {
-  linear(normalize(hidden.select(1, -1), weights_.finalNorm), weights_.unembedding, {}, logits_);
+  project(normalize(hidden.select(1, -1), weights_.finalNorm), weights_.unembedding, logits_);
   token_.copyCast(sampleLogits(logits_, seed_, position_, options_.sampling));
 }
 

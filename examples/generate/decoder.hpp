@@ -35,6 +35,9 @@ class Decoder {
   /// The same, for the token that was chosen last.
   void step();
 
+  /// Appends tokens, and sums the logarithms of the probabilities of those from `first` on, which is 1 or more. Waits.
+  [[nodiscard]] double logLikelihood(std::span<const std::int64_t> tokens, std::int64_t first);
+
   /// Forgets all but the first `length` tokens.
   void truncate(std::int64_t length);
 

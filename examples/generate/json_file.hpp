@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <exception>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -14,14 +16,23 @@ namespace generate {
 
 using Json = nlohmann::json;
 
-/// Gives what `read` makes of the file's contents. Any error, in parsing or in `read`, gets the file's name.
+/// Gives what `read` gives. Any error gets the file's name, unless it has that.
 template <class Read>
-auto readJson(const std::filesystem::path& path, const Read& read) try {
-  std::ifstream file(path);
-  if (!file) throw std::runtime_error("cannot open it");
-  return read(Json::parse(file));
+auto naming(const std::filesystem::path& path, const Read& read) try {
+  return read();
 } catch (const std::exception& error) {
+  if (std::string_view(error.what()).starts_with(path.string())) throw;
   throw std::runtime_error(fmt::format("{}: {}", path.string(), error.what()));
+}
+
+/// The same for what `read` makes of the file's contents.
+template <class Read>
+auto readJson(const std::filesystem::path& path, const Read& read) {
+  return naming(path, [&] {
+    std::ifstream file(path);
+    if (!file) throw std::runtime_error("cannot open it");
+    return read(Json::parse(file));
+  });
 }
 
 /// Hugging Face's files write an absent value either way: by leaving the key out, or as null.
@@ -41,6 +52,13 @@ T field(const Json& object, const char* key) {
 template <class T>
 T field(const Json& object, const char* key, const T& otherwise) {
   return has(object, key) ? field<T>(object, key) : otherwise;
+}
+
+/// A number from 1 to the greatest 32-bit one.
+inline std::int64_t extent(const Json& json, const char* key, std::optional<std::int64_t> otherwise = std::nullopt) {
+  const std::int64_t value = otherwise ? field(json, key, *otherwise) : field<std::int64_t>(json, key);
+  if (value < 1 || value > INT32_MAX) throw std::runtime_error(fmt::format("{} cannot be {}", key, value));
+  return value;
 }
 
 /// The steps of one stage of a tokenizer, which is absent, a single step, or a Sequence that lists them under `list`.

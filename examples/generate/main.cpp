@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstdio>
 #include <exception>
 #include <iostream>
@@ -15,8 +16,8 @@
 #include <tenon/tenon.hpp>
 
 #include "generate/chat.hpp"
-#include "generate/checkpoint.hpp"
 #include "generate/decoder.hpp"
+#include "generate/model.hpp"
 #include "generate/options.hpp"
 #include "generate/token_stream.hpp"
 #include "generate/tokenizer.hpp"
@@ -29,21 +30,23 @@ using Clock = std::chrono::steady_clock;
 
 double secondsSince(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-Prompt readPrompt(const Options& options, const ModelInfo& info, const Tokenizer& tokenizer) {
+Prompt readPrompt(const Options& options, const Model& model) {
+  const ModelInfo& info = model.info;
   const std::string text =
       options.prompt == "-" ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : options.prompt;
   requireUtf8(text, "the prompt");
   requireUtf8(options.system.value_or(""), "the system message");
-  Prompt prompt =
-      options.raw ? Prompt{tokenizer.encodeDocument(text)} : chatPrompt(options.model, tokenizer, options.system, text);
+  Prompt prompt = options.raw || options.printsPerplexity
+                      ? Prompt{model.tokenizer.encodeDocument(text)}
+                      : chatPrompt(model.chatTemplate(), model.tokenizer, options.system, text);
   if (prompt.tokens.empty()) throw std::runtime_error("the prompt has no tokens");
-  if (std::ssize(prompt.tokens) >= info.context)
+  if (std::ssize(prompt.tokens) >= info.context && !options.printsPerplexity)
     throw std::runtime_error(fmt::format("the prompt has {} tokens, which leaves no room in the model's context of {}",
                                          prompt.tokens.size(), info.context));
   for (const std::int64_t token : prompt.tokens) {
     if (token < 0 || token >= info.config.vocabulary)
       throw std::runtime_error(
-          fmt::format("tokenizer.json gives the token {}, and the vocab_size is {}", token, info.config.vocabulary));
+          fmt::format("the tokenizer gives the token {}, and the vocab_size is {}", token, info.config.vocabulary));
   }
   return prompt;
 }
@@ -92,20 +95,44 @@ Answer streamAnswer(Decoder& decoder, std::int64_t count, const Options& options
   return answer;
 }
 
+/// As llama-perplexity has it: over the second half of each whole window of 512 tokens, which starts as a document
+/// does.
+void showPerplexity(const Model& model, const WeightLoader& weights, const Tokens& text) {
+  const std::int64_t window = std::min<std::int64_t>(512, model.info.context);
+  const std::int64_t first = window / 2 + 1;
+  if (std::ssize(text) < window || first >= window)
+    throw std::runtime_error(
+        fmt::format("the text has {}, and a perplexity takes {} or more", countOfTokens(std::ssize(text)), window));
+  const Tokens opening = model.tokenizer.encodeDocument("");
+  Decoder decoder(model.info.config, weights, {.capacity = window});
+  double total = 0;
+  std::int64_t count = 0;
+  for (auto start = text.begin(); text.end() - start >= window; start += window, count += window - first) {
+    Tokens tokens(start, start + window);
+    if (!opening.empty()) tokens[0] = text[0];
+    decoder.truncate(0);
+    total -= decoder.logLikelihood(tokens, first);
+  }
+  show(
+      fmt::format("Perplexity: {:.4f}, over {}\n", std::exp(total / static_cast<double>(count)), countOfTokens(count)));
+}
+
 void run(const Options& options) {
   tenon::setThreadCount(options.threads);
   const tenon::Device device(options.backend);
   const auto start = Clock::now();
-  ModelInfo info = readModelInfo(options.model);
-  const auto tokenizer = Tokenizer::fromFile(options.model / "tokenizer.json");
-  const Prompt prompt = readPrompt(options, info, tokenizer);
+  Model model = openModel(options.model);
+  ModelInfo& info = model.info;
+  const Prompt prompt = readPrompt(options, model);
+  const auto weights = [&] { return quantizing(model.weights(device, options.dtype), options.quantization); };
+  if (options.printsPerplexity) return showPerplexity(model, weights(), prompt.tokens);
   if (prompt.endOfTurn) info.stopTokens.insert(*prompt.endOfTurn);
   if (options.printsIds) show(fmt::format("{}\n", fmt::join(prompt.tokens, " ")));
   if (options.maxTokens == 0) return;
 
   const std::int64_t length = std::ssize(prompt.tokens);
   const std::int64_t count = std::min(options.maxTokens, info.context - length);
-  Decoder decoder(info.config, openWeights(options.model, device, options.dtype),
+  Decoder decoder(info.config, weights(),
                   {.capacity = length + count,
                    .chunk = options.chunk,
                    .sampling = options.sampling,
@@ -118,7 +145,7 @@ void run(const Options& options) {
   requireFiniteLogits(decoder);
   const double promptSeconds = secondsSince(loaded);
 
-  const Answer answer = streamAnswer(decoder, count, options, info, tokenizer);
+  const Answer answer = streamAnswer(decoder, count, options, info, model.tokenizer);
   if (!options.logits.empty()) save(options.logits, concat(answer.logits));
   requireFiniteLogits(decoder);
 

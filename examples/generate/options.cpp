@@ -10,7 +10,7 @@ std::optional<int> parseOptions(int argc, char** argv, Options& options) {
   const auto atLeast = [](int least) { return CLI::Range(least, std::numeric_limits<int>::max()).description(""); };
   CLI::App app("Answers a question, or continues a text, with a Llama-family language model.");
   app.add_option("prompt", options.prompt, "With -, it is read from standard input")->capture_default_str();
-  app.add_option("--model", options.model, "A Hugging Face folder")->required()->type_name("FOLDER");
+  app.add_option("--model", options.model, "A Hugging Face folder, or a GGUF file")->required()->type_name("PATH");
   auto* raw = app.add_flag("--raw", options.raw, "Continues the prompt as it is, with no chat format");
   app.add_option_function<std::string>(
          "--system", [&](const std::string& text) { options.system = text; }, "The system message; empty for none")
@@ -31,10 +31,15 @@ std::optional<int> parseOptions(int argc, char** argv, Options& options) {
       ->capture_default_str();
   app.add_option_function<std::string>(
          "--dtype", [&](const std::string& name) { options.dtype = tenon::dtypeNamed(name); },
-         "Of the weights, the activations and the cache; by default the file's")
+         "Of the activations, the cache and the weights that are not quantised; by default the file's")
       ->check(CLI::IsMember({"float32", "float16", "bfloat16"}));
+  app.add_option("--quantize", options.quantization.bits, "Quantises float weights as they load, to so many bits")
+      ->check(CLI::IsMember({4, 5, 6, 8}));
+  app.add_flag("--int8-activations,!--float-activations", options.quantization.int8Activations,
+               "Whether products with quantised weights round their inputs; by default they do on the CPU");
   app.add_option("--threads", options.threads, "On the host")->check(CLI::Range(1, 1024))->capture_default_str();
   app.add_option("--chunk", options.chunk, "The most tokens of the prompt that run at once")->check(atLeast(1));
+  app.add_flag("--perplexity", options.printsPerplexity, "Prints the perplexity of the prompt, and generates nothing");
   app.add_flag("--ids", options.printsIds, "Prints token ids, not text: a line for the prompt, and one for the rest");
   app.add_option("--logits", options.logits, "Saves the logits of each generated token")->type_name("OUT.npy");
   try {

@@ -7,6 +7,8 @@
 
 #include <tenon/tenon.hpp>
 
+#include "generate/weights.hpp"
+
 namespace generate {
 
 struct Options {
@@ -16,11 +18,13 @@ struct Options {
   bool raw = false;
   std::string backend = "auto";
   std::optional<tenon::DType> dtype;
+  Quantization quantization;
   int threads = tenon::threadCount();
   std::int64_t maxTokens = 256;
   std::optional<std::int64_t> chunk;
   tenon::SampleOptions sampling{.temperature = 0};
   std::optional<std::int64_t> seed;
+  bool printsPerplexity = false;
   bool printsIds = false;
   std::filesystem::path logits;
 };

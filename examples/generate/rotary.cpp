@@ -24,6 +24,7 @@ Angles rotaryTables(const Config& config, std::int64_t positions, tenon::Device 
   for (std::int64_t i = 0; i < config.headWidth; i += 2) {
     const double frequency = std::pow(config.ropeBase, -static_cast<double>(i) / static_cast<double>(config.headWidth));
     frequencies.push_back(config.ropeScaling ? scaled(frequency, *config.ropeScaling) : frequency);
+    if (!config.ropeDivisors.empty()) frequencies.back() /= config.ropeDivisors[i / 2];
   }
   // In float32, an angle at position 100,000 would keep only two decimals.
   const tenon::TensorOptions host{.dtype = tenon::DType::Float64, .device = "cpu"};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <nlohmann/json_fwd.hpp>
+#include <tenon/io/options.hpp>
 
 #include "generate/bpe.hpp"
 #include "generate/pre_tokenizer.hpp"
@@ -22,6 +23,9 @@ class Tokenizer {
  public:
   /// Throws std::runtime_error, with the file's name, if it is damaged or needs what this class lacks.
   [[nodiscard]] static Tokenizer fromFile(const std::filesystem::path& path);
+
+  /// The same from a GGUF file's metadata, whose name the error lacks.
+  [[nodiscard]] static Tokenizer fromGguf(const tenon::Metadata& metadata);
 
   /// A whole document: the text of a special token becomes that token, and the file's template adds its own, such as
   /// BOS.

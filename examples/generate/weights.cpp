@@ -4,17 +4,33 @@
 
 namespace generate {
 
+WeightLoader quantizing(const WeightLoader& loader, const Quantization& quantization) {
+  return [=](const std::string& name, const tenon::Shape& shape) -> Weight {
+    Weight weight = loader(name, shape);
+    if (const auto* const plain = std::get_if<tenon::Tensor>(&weight);
+        plain != nullptr && quantization.bits && shape.size() == 2)
+      weight = tenon::QuantizedMatrix(*plain, {.bits = name.starts_with("model.layers.") ? *quantization.bits : 8});
+    const auto* const matrix = std::get_if<tenon::QuantizedMatrix>(&weight);
+    if (matrix == nullptr || !quantization.int8Activations.value_or(matrix->device().isHost())) return weight;
+    return matrix->withInt8Activations();
+  };
+}
+
 Weights::Weights(const Config& config, const WeightLoader& loader) {
   const auto load = [&](const std::string& name, const tenon::Shape& shape) {
-    tenon::Tensor tensor = loader(name, shape);
+    Weight weight = loader(name, shape);
     // The host would keep a packed copy of a frozen matrix. That speeds up only prompts, for nearly twice the memory.
-    if (!tensor.device().isHost()) tensor.freeze();
-    return tensor;
+    if (auto* const plain = std::get_if<tenon::Tensor>(&weight); plain != nullptr && !plain->device().isHost())
+      plain->freeze();
+    return weight;
   };
-  const auto norm = [&](const std::string& name) { return load(name + ".weight", {config.width}); };
+  const auto vector = [&](const std::string& name, std::int64_t length) {
+    return std::get<tenon::Tensor>(load(name, {length}));
+  };
+  const auto norm = [&](const std::string& name) { return vector(name + ".weight", config.width); };
   const auto projection = [&](const std::string& name, std::int64_t outputs, std::int64_t inputs, bool hasBias) {
     return Projection{load(name + ".weight", {outputs, inputs}),
-                      hasBias ? std::optional(load(name + ".bias", {outputs})) : std::nullopt};
+                      hasBias ? std::optional(vector(name + ".bias", outputs)) : std::nullopt};
   };
   const std::int64_t width = config.width;
   const std::int64_t queryWidth = config.heads * config.headWidth;
@@ -36,7 +52,7 @@ Weights::Weights(const Config& config, const WeightLoader& loader) {
     });
   }
   finalNorm = norm("model.norm");
-  unembedding = config.tiedEmbedding ? embedding : load("lm_head.weight", {config.vocabulary, width});
+  unembedding.weight = config.tiedEmbedding ? embedding : load("lm_head.weight", {config.vocabulary, width});
 }
 
 }  // namespace generate

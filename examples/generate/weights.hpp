@@ -3,19 +3,31 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
-#include <tenon/tensor.hpp>
+#include <tenon/ops/quantized_matrix.hpp>
 
 #include "generate/config.hpp"
 
 namespace generate {
 
-/// Gives the tensor that Hugging Face calls `name`, with that shape. All have one dtype and one device.
-using WeightLoader = std::function<tenon::Tensor(const std::string& name, const tenon::Shape& shape)>;
+/// Only a matrix may be quantised.
+using Weight = std::variant<tenon::Tensor, tenon::QuantizedMatrix>;
+
+/// Gives the weight that Hugging Face calls `name`, with that shape. All have one device, and the plain ones one dtype.
+using WeightLoader = std::function<Weight(const std::string& name, const tenon::Shape& shape)>;
+
+struct Quantization {
+  std::optional<int> bits{};  ///< For plain matrices. The embedding, on which quality depends most, gets 8.
+  /// Whether products with quantised matrices round their inputs to int8. Otherwise they do on the host.
+  std::optional<bool> int8Activations{};
+};
+
+[[nodiscard]] WeightLoader quantizing(const WeightLoader& loader, const Quantization& quantization);
 
 struct Projection {
-  tenon::Tensor weight;  ///< [outputs, inputs]
+  Weight weight;  ///< [outputs, inputs]
   std::optional<tenon::Tensor> bias;
 };
 
@@ -29,10 +41,10 @@ struct Layer {
 struct Weights {
   Weights(const Config& config, const WeightLoader& loader);
 
-  tenon::Tensor embedding;
+  Weight embedding;
   std::vector<Layer> layers;
   tenon::Tensor finalNorm;
-  tenon::Tensor unembedding;
+  Projection unembedding;
 };
 
 }  // namespace generate

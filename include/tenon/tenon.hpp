@@ -23,6 +23,8 @@
 #include <tenon/ops/index.hpp>
 #include <tenon/ops/matmul.hpp>
 #include <tenon/ops/normalize.hpp>
+#include <tenon/ops/quantize.hpp>
+#include <tenon/ops/quantized_matrix.hpp>
 #include <tenon/ops/random.hpp>
 #include <tenon/ops/reduce.hpp>
 #include <tenon/ops/resample.hpp>

@@ -64,7 +64,7 @@ Kernel loadPackedAttention(NodeInfo& node) {
   if (!widths.empty() && widths.size() != 3) fail<UnsupportedError>("qkv_hidden_sizes is {}", widths);
   return [attention = MaskedAttention(node, /*showsScores=*/false), widths,
           wantsPresent = node.wants(1)](Call& in) -> Outputs {
-    const kernels::PackedWeight* const packed = in.packed(kWeights);
+    const Packed* const packed = in.packed(kWeights);
     const Tensor projected = packed != nullptr ? linear(in[kX], *packed, in.optional(kBias))
                                                : linear(in[kX], in[kWeights].transpose(), {in.optional(kBias)});
     std::vector<Tensor> parts = widths.empty() ? split(projected, 3, -1) : splitSizes(projected, widths, -1);

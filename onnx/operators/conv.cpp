@@ -18,7 +18,7 @@ Dims tapsOf(const Shape& weight) { return {weight.begin() + 2, weight.end()}; }
 
 Kernel loadConv(NodeInfo& node) {
   return [attributes = WindowAttributes(node), groups = node.integer("group", 1)](Call& in) {
-    const kernels::PackedWeight* const packed = in.packed(1);
+    const auto* const packed = in.packed(1) != nullptr ? &std::get<kernels::PackedWeight>(in.packed(1)->form) : nullptr;
     const Shape& weight = packed != nullptr ? packed->shape() : in.like(1).shape();
     const Tensor x = arrangedInput(in, weight);
     const PlacedWindows windows(attributes, x.shape(), tapsOf(weight));

@@ -12,7 +12,7 @@ Kernel loadGemm(NodeInfo& node) {
   return [alpha = node.number("alpha", 1), beta = node.number("beta", 1), turnsA = node.flag("transA"),
           turnsB = node.flag("transB")](Call& in) {
     const Tensor a = turnsA && in[0].rank() > 1 ? in[0].transpose() : in[0];
-    const kernels::PackedWeight* const packed = in.packed(1);
+    const Packed* const packed = in.packed(1);
     const Tensor b = packed != nullptr ? Tensor() : turnsB ? in[1].transpose() : in[1];
     const bool adds = in.has(2) && beta != 0;
     if (alpha == 1 && !adds) return asDType(packed != nullptr ? linear(a, *packed) : matmul(a, b), a.dtype());
@@ -72,6 +72,12 @@ Kernel loadSiblingProducts(NodeInfo& node) {
                                                : linear(in[0], in[1].transpose(), {in.optional(2)});
     return splitSizes(all, widths, -1);
   };
+}
+
+/// Its weight is [outputs, inputs], as `transB` says.
+Outputs linearLayer(Call& in) {
+  return in.packed(1) != nullptr ? linear(in[0], *in.packed(1), in.optional(2))
+                                 : linear(in[0], in[1], {in.optional(2)});
 }
 
 Kernel loadEinsum(NodeInfo& node) {
@@ -135,6 +141,7 @@ Operators matmulOperators() {
       {"MatMul", withWeight({1, 2, 2, plain(product)})},
       {"com.microsoft.FusedGemm", withWeight({1, 2, 3, loadFusedGemm})},
       {"com.microsoft.FusedMatMul", withWeight({1, 2, 2, loadFusedMatMul})},
+      {"tenon.Linear", withWeight({1, 2, 3, plain(linearLayer)})},
       {"tenon.SiblingProducts", withWeight({1, 2, 3, loadSiblingProducts})},
   };
 }

@@ -22,6 +22,11 @@ bool NodeInfo::hasDefault(std::size_t input) const {
   return constantInput(input) && program_.isInput(node_.inputs[input]);
 }
 
+bool NodeInfo::hasFourBits(std::size_t input) const {
+  const Constant* const constant = has(input) ? program_.constants[node_.inputs[input]].get() : nullptr;
+  return constant != nullptr && constant->hasFourBits;
+}
+
 std::shared_ptr<Generator> NodeInfo::generator() {
   isRandom_ = true;
   const file::Attribute* const given = take("seed");  // An integer for Dropout, and a float for the others.
@@ -52,8 +57,8 @@ std::int64_t NodeInfo::integer(const std::string& name, std::int64_t otherwise) 
 double NodeInfo::number(const std::string& name, double otherwise) { return find<double>(name).value_or(otherwise); }
 Ints NodeInfo::integers(const std::string& name) { return find<Ints>(name).value_or(Ints()); }
 
-int NodeInfo::axis(int otherwise) {
-  const std::int64_t given = integer("axis", otherwise);
+int NodeInfo::axis(int otherwise, const std::string& name) {
+  const std::int64_t given = integer(name, otherwise);
   if (given < -kMaxRank || given > kMaxRank)
     fail<UnsupportedError>("the axis is {}, and a tensor has {} at most", given, kMaxRank);
   return static_cast<int>(given);

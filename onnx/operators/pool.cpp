@@ -52,15 +52,6 @@ Kernel loadMaxPool(NodeInfo& node) {
   };
 }
 
-Kernel loadAveragePool(NodeInfo& node) {
-  return [attributes = windowOf(node), ceilMode = isCeilMode(node),
-          countIncludePad = node.flag("count_include_pad")](Call& in) {
-    const PlacedWindows windows(attributes, in[0].shape(), attributes.kernel);
-    return averagePool(in[0], windows.kernel,
-                       {windows.strides, windows.padding(), windows.dilations, ceilMode, countIncludePad});
-  };
-}
-
 /// The `p`th root of what `add` makes of the `p`th powers of the magnitudes.
 Kernel lpNormBy(NodeInfo& node, const std::function<Tensor(const Tensor&)>& add) {
   return [add, p = static_cast<double>(node.count("p", 1, 2))](Call& in) {
@@ -111,6 +102,15 @@ Operator global(Tensor (*reduce)(const Tensor&, const ReduceOptions&)) {
 }
 
 }  // namespace
+
+Kernel loadAveragePool(NodeInfo& node) {
+  return [attributes = windowOf(node), ceilMode = isCeilMode(node),
+          countIncludePad = node.flag("count_include_pad")](Call& in) {
+    const PlacedWindows windows(attributes, in[0].shape(), attributes.kernel);
+    return averagePool(in[0], windows.kernel,
+                       {windows.strides, windows.padding(), windows.dilations, ceilMode, countIncludePad});
+  };
+}
 
 Operators poolOperators() {
   return {

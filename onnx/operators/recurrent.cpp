@@ -7,7 +7,19 @@
 namespace tenon::onnx {
 namespace {
 
-enum Input : std::size_t { kX, kW, kR, kB, kLengths, kHidden, kCell, kPeepholes };
+enum Input : std::size_t { kX, kW, kR, kB, kLengths, kHidden, kCell, kPeepholes, kWScale, kWZero, kRScale, kRZero };
+
+/// W or R, of the inputs that `get` gives as optionals. DynamicQuantizeLSTM has their transposes as codes.
+template <class Get>
+std::optional<Tensor> matricesAt(Input input, bool areCodes, const Get& get) {
+  const std::optional<Tensor> given = get(input);
+  if (!areCodes) return given;
+  const auto [scales, zeroPoints] = std::pair(get(input == kW ? kWScale : kRScale), get(input == kW ? kWZero : kRZero));
+  if (!given || !scales || !zeroPoints) return std::nullopt;
+  requireRank("a weight", *given, 3, 3);
+  const auto byRow = [&](const Tensor& values) { return values.reshape({given->size(0), -1, 1}).to(DType::Float32); };
+  return (given->transpose().to(DType::Float32) - byRow(*zeroPoints)) * byRow(*scales);
+}
 
 /// It runs as Tenon's Rnn where that has the node's options and the weights are constants, and otherwise step by step.
 class Recurrent {
@@ -19,7 +31,8 @@ class Recurrent {
         isBatchFirst_(node.flag("layout")),
         couplesGates_(cell == Cell::Lstm && node.flag("input_forget")),
         bound_(node.find<double>("clip")),
-        each_(usual.size()) {
+        each_(usual.size()),
+        hasCodes_(node.inputCount() > kWScale) {
     node.ignore("hidden_size");
     if (cell == Cell::Gru && !node.flag("linear_before_reset")) cell_ = Cell::GruResetBefore;
     auto names = node.find<std::vector<std::string>>("activations").value_or(std::vector<std::string>());
@@ -47,7 +60,7 @@ class Recurrent {
       const std::optional<Tensor> values = node.constantInput(input);
       return values ? std::optional(values->to(device)) : std::nullopt;
     };
-    const auto [w, r, b] = std::array{weight(kW), weight(kR), weight(kB)};
+    const auto [w, r, b] = std::array{matricesAt(kW, hasCodes_, weight), matricesAt(kR, hasCodes_, weight), weight(kB)};
     if (!w || !r || (node.has(kB) && !b)) return false;
     layer_.emplace(cell_, rnnWeightsFromOnnx(cell_, *w, *r, b), RnnOptions{direction_});
     recurrentShape_ = r->shape();
@@ -58,8 +71,10 @@ class Recurrent {
     const auto turned = [&](const Tensor& x) { return isBatchFirst_ ? x.transpose(0, 1) : x; };
     const Tensor x = turned(in[kX]);
     const auto isPrepacked = [&](Input input) { return !in.has(input) || in.isConstant(input); };
-    const Rnn* const layer = layer_ && std::ranges::all_of(std::array{kW, kR, kB}, isPrepacked) ? &*layer_ : nullptr;
-    const Shape& r = layer != nullptr ? recurrentShape_ : in.like(kR).shape();
+    const Rnn* const layer =
+        layer_ && std::ranges::all_of(std::array{kW, kR, kB, kWScale, kWZero, kRScale, kRZero}, isPrepacked) ? &*layer_
+                                                                                                             : nullptr;
+    const Shape r = layer != nullptr ? recurrentShape_ : matrices(in, kR).shape();
     if (x.rank() != 3 || r.size() != 3 || r[0] != directions_)
       fail<ShapeError>("X is {} and R {}, for {} directions", x.shape(), r, directions_);
     const auto initial = [&](Input input) {
@@ -87,11 +102,16 @@ class Recurrent {
   }
 
  private:
+  [[nodiscard]] Tensor matrices(Call& in, Input input) const {
+    return matricesAt(input, hasCodes_, [&](Input i) { return std::optional(in[i]); }).value();
+  }
+
   [[nodiscard]] RnnResult runStepByStep(Call& in, const Tensor& x, const RnnState& given) const {
-    const auto weights = rnnWeightsFromOnnx(cell_, widened(in[kW]), widened(in[kR]), in.optional(kB));
+    const auto weights =
+        rnnWeightsFromOnnx(cell_, widened(matrices(in, kW)), widened(matrices(in, kR)), in.optional(kB));
     const std::int64_t time = x.size(0);
     RnnState state{given.hidden.to(x.dtype()), given.cell ? std::optional(given.cell->to(x.dtype())) : std::nullopt};
-    const Tensor output({time, x.size(1), directions_, in[kR].size(2)}, x.dtype(), x.device());
+    const Tensor output({time, x.size(1), directions_, weights[0].recurrent.size(1)}, x.dtype(), x.device());
     for (std::int64_t d = 0; d < directions_; ++d) {
       const Tensor projected = linear(x, weights[d].input, {weights[d].inputBias});
       const std::optional<Tensor> peepholes =
@@ -146,6 +166,7 @@ class Recurrent {
   bool couplesGates_;
   std::optional<double> bound_;
   std::size_t each_;  // The activations of one direction.
+  bool hasCodes_;
   std::vector<ActivationFunction> functions_;
   bool isUsual_;
   std::optional<Rnn> layer_;
@@ -157,13 +178,15 @@ Operator recurrent(std::size_t maxInputs, Cell cell, const std::vector<std::stri
     Recurrent kernel(node, cell, activations);
     return kernel.prepack(node, device) ? Kernel(kernel) : nullptr;
   };
-  return {.since = 7,
+  const bool hasCodes = maxInputs > kWScale;
+  return {.since = hasCodes ? 1 : 7,
           .leastInputs = 3,
           .maxInputs = maxInputs,
           .load = [=](NodeInfo& node) { return Recurrent(node, cell, activations); },
           .hostInputs = {kLengths},
+          .keepsPrecision = hasCodes,
           .prepack = prepack,
-          .prepackedInputs = {kW, kR, kB}};
+          .prepackedInputs = {kW, kR, kB, kWScale, kWZero, kRScale, kRZero}};
 }
 
 }  // namespace
@@ -173,6 +196,7 @@ Operators recurrentOperators() {
       {"GRU", recurrent(6, Cell::Gru, {"sigmoid", "tanh"})},
       {"LSTM", recurrent(8, Cell::Lstm, {"sigmoid", "tanh", "tanh"})},
       {"RNN", recurrent(6, Cell::Tanh, {"tanh"})},
+      {"com.microsoft.DynamicQuantizeLSTM", recurrent(12, Cell::Lstm, {"sigmoid", "tanh", "tanh"})},
   };
 }
 

@@ -12,8 +12,8 @@ bool isLargeBroadcast(const Tensor& x) { return x.size() > 1 << 16 && x.layout()
 
 class ConstantFolding {
  public:
-  explicit ConstantFolding(Program& program)
-      : program_(program), substitutions_(program), uses_(program.constants.size()) {
+  ConstantFolding(Program& program, bool dequantizes)
+      : program_(program), dequantizes_(dequantizes), substitutions_(program), uses_(program.constants.size()) {
     const auto use = [&](ValueId id) { ++uses_[id]; };
     for (const Node& node : program.graph.nodes) forEachUse(node, use);
     std::ranges::for_each(program.graph.outputs, use);
@@ -57,8 +57,8 @@ class ConstantFolding {
 
   /// A node that fails is left to fail in the run that reaches it, if any does.
   bool tryToEvaluate(const Node& node) {
-    const auto isThere = [&](ValueId id) { return id == kNoValue || program_.constantOf(id) != nullptr; };
-    if (node.definition->grows || !std::ranges::all_of(node.inputs, isThere)) return false;
+    if (node.definition->grows || !program_.hasConstantInputs(node) || (!dequantizes_ && node.is("DequantizeLinear")))
+      return false;
     std::vector<Value> values(node.inputs.size());
     std::vector<Value*> inputs(node.inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -81,12 +81,19 @@ class ConstantFolding {
   }
 
   Program& program_;
+  bool dequantizes_;
   Substitutions substitutions_;
   std::vector<std::size_t> uses_;
 };
 
 }  // namespace
 
-void foldConstants(Program& program) { ConstantFolding(program).fold(program.graph); }
+void foldConstants(Program& program) { ConstantFolding(program, /*dequantizes=*/false).fold(program.graph); }
+
+void foldDequantizedConstants(Program& program) {
+  if (!program.summary.operators.contains("DequantizeLinear")) return;
+  dropDeadNodes(program);
+  ConstantFolding(program, /*dequantizes=*/true).fold(program.graph);
+}
 
 }  // namespace tenon::onnx

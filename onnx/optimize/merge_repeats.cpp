@@ -23,6 +23,7 @@ struct Signature : std::string {
   /// A large one is equal to itself alone.
   void add(const ConstantPtr& constant) {
     add(constant->dtype());
+    add(constant->hasFourBits);
     add(constant->shape());
     if (constant->size() > kMaxShapeValues) return add(static_cast<const void*>(constant.get()));
     const std::size_t start = size();

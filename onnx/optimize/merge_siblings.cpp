@@ -54,8 +54,9 @@ class SiblingMerging {
     std::map<std::tuple<ValueId, std::int64_t, DType>, std::vector<Sibling>> families;
     for (Node& node : graph.nodes) {
       const Constant* const weight = node.is("MatMul") ? program_.constantOf(node.inputs[1]) : nullptr;
-      if (weight == nullptr || weight->shape().size() != 2 || weight->size() == 0 || !isFloat(weight->dtype()) ||
-          rewriter_.usesOf(node.inputs[1]) != 1 || rewriter_.usesOf(node.outputs[0]) == 0) {
+      if (weight == nullptr || weight->pack || weight->shape().size() != 2 || weight->size() == 0 ||
+          !isFloat(weight->dtype()) || rewriter_.usesOf(node.inputs[1]) != 1 ||
+          rewriter_.usesOf(node.outputs[0]) == 0) {
         continue;
       }
       auto& family = families[{node.inputs[0], weight->shape()[0], weight->dtype()}];

@@ -145,7 +145,9 @@ class FloatNarrowing {
     const auto [found, isNew] = constants_.try_emplace(id);
     if (!isNew) return found->second;
     if (wide.size() <= kMaxShapeValues) return found->second = addValue(narrowedAwayFromZero(wide.values()));
-    return found->second = addValue(wide.reader() ? narrowedAsItIsRead(wide) : narrowedStorage(wide.values()));
+    const ConstantPtr narrow = wide.reader() ? narrowedAsItIsRead(wide) : narrowedStorage(wide.values());
+    narrow->pack = wide.pack;
+    return found->second = addValue(narrow);
   }
 
   /// A tiny number is there to keep a divisor from 0, so it must not become that.

@@ -62,8 +62,12 @@ class WeightPlacer {
       value.isConstant = true;
       if (isNeededOnHost[id] || constant->size() <= kMaxShapeValues) value.host = constant->values();
       if (form == Form::OnHost) continue;
-      if (placement_.packs && !staysView) value.packed = packed(*constant, form);
-      if (value.packed) continue;
+      std::optional<Packed::Form> special = quantized(*constant, form);
+      if (!special && placement_.packs && !staysView) special = packed(*constant, form);
+      if (special) {
+        value.packed = std::make_shared<const Packed>(*std::move(special), constant->dtype());
+        continue;
+      }
       value.device = staysView ? viewOnDevice(constant->values(), shared->placed)
                                : onDevice(*constant, placement_.packs ? form : Form::Plain);
       // A backend may keep a frozen weight in a second order. Float32 products do well enough without.
@@ -85,19 +89,41 @@ class WeightPlacer {
     if (weights_.bytes > placement_.maxBytes) fail<OutOfMemoryError>("its weights take more than its memory limit");
   }
 
-  std::shared_ptr<const PackedWeight> packed(const Constant& weight, Form form) {
+  /// In the form that a pass has given it, or as the model's options ask.
+  std::optional<Packed::Form> quantized(const Constant& weight, Form form) {
+    constexpr std::int64_t kLeastExtent = 32;  // A smaller matrix would be mostly padding.
+    std::optional<Packed::Form> result;
+    if (weight.pack && form != Form::Plain) {
+      result = weight.pack(device_);
+    } else if (placement_.weightBits != 0 && (form == Form::Rows || form == Form::Columns) &&
+               weight.shape().size() == 2 && std::ranges::min(weight.shape()) >= kLeastExtent &&
+               isFloat(weight.dtype()) && itemSize(weight.dtype()) > 1) {
+      const QuantizedMatrix matrix(form == Form::Rows ? weight.read() : weight.read().transpose(),
+                                   {placement_.weightBits});
+      result = device_ == matrix.device() ? matrix : matrix.to(device_);
+    } else {
+      return std::nullopt;
+    }
+    if (const auto* const matrix = std::get_if<QuantizedMatrix>(&*result);
+        matrix != nullptr && placement_.int8Activations)
+      result = matrix->withInt8Activations();
+    count(Packed{*result, weight.dtype()}.bytes(), DType::UInt8);
+    return result;
+  }
+
+  std::optional<Packed::Form> packed(const Constant& weight, Form form) {
     const Shape& stored = weight.shape();
     const bool suits = form == Form::Filters ? stored.size() >= 3 && stored.size() <= 5
                                              : (form == Form::Rows || form == Form::Columns) && stored.size() == 2;
-    if (!suits) return nullptr;
+    if (!suits) return std::nullopt;
     std::optional<PackedWeight> panels =
         PackedWeight::make(form == Form::Columns ? Shape{stored[1], stored[0]} : stored, weight.dtype(), device_);
-    if (!panels) return nullptr;
+    if (!panels) return std::nullopt;
     count(panels->panels().size(), panels->panels().dtype());
     weight.forEachSlice([&](const Tensor& slice, std::int64_t first) {
       form == Form::Columns ? panels->copyCast(slice.transpose(), 0, first) : panels->copyCast(slice, first);
     });
-    return std::make_shared<const PackedWeight>(*std::move(panels));
+    return *std::move(panels);
   }
 
   Tensor viewOnDevice(const Tensor& view, Tensor& placed) {

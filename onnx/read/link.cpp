@@ -66,6 +66,10 @@ class Linker {
  private:
   static bool isConstant(const file::NodeDef& node) { return node.domain.empty() && node.op == "Constant"; }
 
+  static bool takesFourBits(const file::NodeDef& node) {
+    return node.op == "DequantizeLinear" || node.op == "QuantizeLinear" || node.op == "GatherBlockQuantized";
+  }
+
   void declareNames(const file::GraphDef& stored) {
     auto& names = scopes_.emplace_back();
     const auto declare = [&](const std::string& name) {
@@ -125,6 +129,10 @@ class Linker {
       if (node.outputs.size() > 1) throw UnsupportedError("it has more than one output");
       if (info.wants(0)) program_.constants[node.outputs[0]] = value;
       return info.unasked();
+    }
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      if (info.hasFourBits(i) && !takesFourBits(stored))
+        fail<UnsupportedError>("input {} has four bits, which only the operators that quantise and dequantise take", i);
     }
     if (const auto custom = options_.operators.find({stored.domain, stored.op}); custom != options_.operators.end()) {
       loadCustomOperator(node, custom->second);

@@ -16,6 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kExternal = 1;
+constexpr int kUInt8 = 2;
 
 /// By ONNX's numbers. Those that Tenon has go by its names.
 constexpr std::array<std::string_view, 27> kTypes{
@@ -99,6 +100,13 @@ void copyField(const std::vector<T>& values, Tensor& result) {
   result.copyCast(values);
 }
 
+/// It allocates on first use.
+Tensor tensorOf(const std::vector<std::int64_t>& shape, DType dtype) try {
+  return Tensor(Shape(shape.begin(), shape.end()), dtype, "cpu");
+} catch (const ShapeError& error) {
+  throw FileError(error.what());
+}
+
 ConstantPtr lazyConstant(const Tensor& like, const Constant::Reader& read) {
   const auto readBools = [read](const Tensor& part, std::int64_t first) {  // Any byte but 0 is true.
     read(part, first);
@@ -108,14 +116,32 @@ ConstantPtr lazyConstant(const Tensor& like, const Constant::Reader& read) {
   return std::make_shared<Constant>(like.shape(), like.dtype(), like.dtype() == DType::Bool ? readBools : read);
 }
 
+ConstantPtr constantOf(TensorFields& fields, const Source& source);
+
+/// Two values are in each byte, with the first in its low half. They are read as one to a byte.
+ConstantPtr fourBitConstant(TensorFields& fields, const Source& source, DType dtype) {
+  const Tensor like = tensorOf(fields.shape, dtype);
+  fields.shape = {backend::ceilDiv(like.size(), 2)};
+  fields.type = kUInt8;
+  const ConstantPtr pairs = constantOf(fields, source);
+  const ConstantPtr constant = lazyConstant(like, [pairs, dtype](const Tensor& part, std::int64_t first) {
+    if (part.size() == 0) return;
+    const Access<const std::uint8_t> from(pairs->slice(first / 2, (first % 2 + part.size() + 1) / 2));
+    const Access<void> to(part);
+    const int sign = dtype == DType::Int8 ? 8 : 0;
+    for (std::int64_t i = first % 2;
+         std::uint8_t& value : std::span(static_cast<std::uint8_t*>(to.data()), part.size()))
+      value = static_cast<std::uint8_t>(((from.data()[i / 2] >> i % 2 * 4 & 15) ^ sign) - sign), ++i;
+  });
+  constant->hasFourBits = true;
+  return constant;
+}
+
 ConstantPtr constantOf(TensorFields& fields, const Source& source) {
+  if (fields.type == kUInt4 || fields.type == kInt4)
+    return fourBitConstant(fields, source, fields.type == kInt4 ? DType::Int8 : DType::UInt8);
   const DType dtype = dtypeOf(fields.type);
-  Tensor result;
-  try {
-    result = Tensor(Shape(fields.shape.begin(), fields.shape.end()), dtype, "cpu");  // It allocates on first use.
-  } catch (const ShapeError& error) {
-    throw FileError(error.what());
-  }
+  Tensor result = tensorOf(fields.shape, dtype);
   if (fields.location == kExternal) return lazyConstant(result, externalReader(fields.external, source.folder, result));
   if (fields.raw) {
     requireBytes(result, fields.raw->size);

@@ -53,6 +53,9 @@ std::vector<Op> allOps() {
       {"attention", Floats, [](T a, T b, Out) { return attention(a.unsqueeze(0), b.unsqueeze(0), b.unsqueeze(0)); }},
       {"rotaryEmbedding", Floats,
        [](T a, T b, Out) { return rotaryEmbedding(a.unsqueeze(0), b[0].slice(1, {0, 2}), b[1].slice(1, {0, 2})); }},
+      {"dequantizeRows", Floats, [](T a, T, Out) { return embedding(indices(a), QuantizedMatrix(a[0]), a.dtype()); }},
+      {"quantizedLinear", Floats,
+       [](T a, T b, Out) { return linear(concat({a, a}, 2), QuantizedMatrix(b.view({8, 8}))); }},
       {"sliceUpdate", All,
        [](T a, T b, Out) {
          const Tensor y = a.clone();
@@ -101,8 +104,9 @@ TEST_CASE("every op runs in each of its dtypes", "[census][conv]") {
 }
 
 TEST_CASE("the census has every kernel of the reference", "[census]") {
-  // The packed ones stand in for other ops, on a backend that asks for that.
-  const std::set<std::string> notOps{"backend", "hostCopy", "packRnn", "packedConv", "packedLinear", "tensor"};
+  // The packed ones stand in for other ops, on a backend that asks for that. The integer ones go by their results.
+  const std::set<std::string> notOps{"addCodes", "backend",    "hostCopy",     "integerConv",
+                                     "packRnn",  "packedConv", "packedLinear", "tensor"};
   const std::vector<Op> ops = allOps();
   for (const auto& entry : registry::committedEntries()) {
     if (entry.backend != std::string("reference") || notOps.contains(entry.slot)) continue;

@@ -1,16 +1,20 @@
 """Writes the files that the fuzzers start from, in a folder for each under the one that is named."""
 
 import sys
+import tempfile
 from itertools import islice
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import onnx
+from gguf_support import HALVES, random_blocks, write_gguf
 from onnx_graphs import encoder, make_model, mixed_model
+from onnxruntime.quantization import quantize_static
 from random_graphs.generate import generate_alone
 from random_graphs.table import MICROSOFT, OPERATORS
 from safetensors.numpy import save_file
+from test_onnx_quantized import FORMS, Calibration, codes, one_node, quantized, scales, small_cnn
 
 MAX_MODEL_BYTES = 2048
 FORMS_PER_OPERATOR = 4
@@ -41,6 +45,17 @@ def safetensors(folder):
     small_floats = {"half": MATRIX.astype("f2"), "brain": MATRIX.astype(ml_dtypes.bfloat16)}
     save_file({name: ARRAYS[name] for name in ("plain", "scalar", "empty")}, folder / "plain")
     save_file(small_floats, folder / "described", metadata={"format": "pt"})
+
+
+def gguf(folder):
+    def describe(writer):
+        writer.add_token_list(["a", "é"])
+        writer.add_custom_alignment(16)
+        writer.add_array("numbers", [[1.5], [2]])
+
+    write_gguf(folder / "plain", {"single": ARRAYS["plain"], "half": MATRIX.astype("f2")}, describe=describe)
+    for name in [*HALVES, "Q2_K"]:
+        write_gguf(folder / name, {"x": (name, random_blocks(name, 2, 256))})
 
 
 def recipes(folder):
@@ -88,10 +103,34 @@ def transformer_layers(folder):
         onnx.save(model, folder / f"{MICROSOFT}.{op}")
 
 
+def quantized_layers(folder):
+    bits = {"K": 20, "N": 2, "block_size": 16}
+    forms = FORMS | {
+        "bits": ("MatMulNBits", [np.ones((1, 20), "f4"), codes(2, 2, 8), scales(2, 2), codes(2, 1)], bits),
+        "blocks": (
+            "GatherBlockQuantized",
+            [codes(2, 16), np.array([1]), scales(2, 2), codes(2, 1)],
+            {"block_size": 16},
+        ),
+    }
+    for name, (op, operands, attributes) in forms.items():
+        variables = 2 if name == "blocks" else 1
+        model, inputs = one_node(op, operands, variables, **attributes)
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(x, name) for name, x in inputs.items())
+        del model.graph.input[: variables - 1]
+        onnx.save(model, folder / f"quantized_{name}")
+    model, inputs = small_cnn()
+    with tempfile.TemporaryDirectory() as scratch:
+        model = quantized(model, quantize_static, Path(scratch), Calibration(inputs), per_channel=True)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(inputs["x"][:1, :, :5, :5], "x"))
+    onnx.save(model, folder / "quantized_cnn")
+
+
 def models(folder):
     """Besides its own, each small node test of the onnx package, with its inputs as their defaults."""
     recipes(folder)
     transformer_layers(folder)
+    quantized_layers(folder)
     model, inputs = mixed_model()
     model.graph.initializer.append(onnx.numpy_helper.from_array(inputs["x"], "x"))
     onnx.save(model, folder / "mixed")
@@ -118,6 +157,7 @@ def device(folder):
         (folder / str(i)).write_text(text)
 
 
-for name, write in {"npy": npy, "npz": npz, "safetensors": safetensors, "onnx": models, "device": device}.items():
+WRITERS = {"npy": npy, "npz": npz, "safetensors": safetensors, "gguf": gguf, "onnx": models, "device": device}
+for name, write in WRITERS.items():
     (Path(sys.argv[1]) / name).mkdir(parents=True, exist_ok=True)
     write(Path(sys.argv[1]) / name)

@@ -1,6 +1,6 @@
 # `./dev fuzz` builds these with clang. Any other build has them for the linter alone.
 fuzzers = []
-foreach name, format : {'npy': 'Npy', 'npz': 'Npz', 'safetensors': 'Safetensors', 'onnx': '', 'device': ''}
+foreach name, format : {'npy': 'Npy', 'npz': 'Npz', 'safetensors': 'Safetensors', 'gguf': 'Gguf', 'onnx': '', 'device': ''}
   fuzzers += executable(
     'fuzz-' + name,
     format == '' ? name + '.cpp' : 'tensor_file.cpp',

@@ -45,6 +45,8 @@ def covers(name: str, description: str) -> bool:
     scopes = name.split("::")
     if "detail" in scopes or name == "Tensor::impl":
         return False
+    if "kernels::QuantizedPanels" in description:  # As `Tensor::impl`, these are for backends.
+        return False
     if "std::index_sequence" in description:  # The overload that only unpacks another's arguments.
         return False
     if scopes[0] in BACKEND_SCOPES:

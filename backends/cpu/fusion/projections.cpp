@@ -3,10 +3,11 @@
 
 #include <cmath>
 
-#include <tenon/kernels/fused_decoding.hpp>
+#include <tenon/kernels/quantized_decoding.hpp>
 
 #include "backend.hpp"
 #include "kernels/matmul_few_rows.hpp"
+#include "kernels/quantized_linear.hpp"
 #include "primitives/gemm_blocks.hpp"
 
 namespace tenon::cpu {
@@ -31,7 +32,56 @@ void normalizeRows(float* rows, Tile size, const Projections& projections, doubl
   }
 }
 
-bool project(Context& context, Tensor& out, const Tensor& x, const Projections& projections) {
+/// Products with plain weights. Threads share their outputs in units of `kUnit`.
+class FloatProducts {
+ public:
+  static constexpr std::int64_t kUnit = 1;
+
+  explicit FloatProducts(const Projections& projections) : weights_(projections.weights) {}
+
+  [[nodiscard]] std::int64_t outputs(std::size_t i) const { return weights_[i].value().size(0); }
+  [[nodiscard]] static std::int64_t grain(std::int64_t units, std::int64_t depth) { return fewRowsGrain(units, depth); }
+  void setRows(float* rows, Tile /*size*/) { rows_ = rows; }
+
+  void multiply(float* sums, std::int64_t sumStride, std::size_t i, std::int64_t left, Tile size) const {
+    const Tensor& weight = weights_[i].value();
+    const Plane columns{backend::data(weight), weight.dtype(), 1, weight.strides()[0]};
+    const std::int64_t depth = weight.size(1);
+    multiplyRows({sums, sumStride, rows_, depth, columns.at(left * columns.stride), depth, size.columns}, size.rows);
+  }
+
+ private:
+  const decltype(Projections::weights)& weights_;
+  const float* rows_ = nullptr;
+};
+
+class QuantizedProducts {
+ public:
+  static constexpr std::int64_t kUnit = kernels::kPanelOutputs;
+
+  QuantizedProducts(Context& context, std::int64_t rows, const kernels::QuantizedWeights& weights)
+      : weights_(weights), input_(context, rows, weights[0]) {}
+
+  [[nodiscard]] std::int64_t outputs(std::size_t i) const { return weights_[i].outputs; }
+  [[nodiscard]] static std::int64_t grain(std::int64_t /*units*/, std::int64_t depth) {
+    return quantizedGrain(1, depth);
+  }
+  void setRows(float* rows, Tile size) const {
+    input_.fill({reinterpret_cast<std::byte*>(rows), DType::Float32, size.columns}, 0, size.rows);
+  }
+
+  void multiply(float* sums, std::int64_t sumStride, std::size_t i, std::int64_t left, Tile size) const {
+    input_.multiply(sums, sumStride, kernels::QuantizedView(weights_[i]), 0, left, size);
+  }
+
+ private:
+  const kernels::QuantizedWeights& weights_;
+  QuantizedInput input_;
+};
+
+template <class Products>
+bool projectBy(Products products, Context& context, Tensor& out, const Tensor& x, const Projections& projections) {
+  constexpr std::int64_t kUnit = Products::kUnit;
   const SplitActivation gate(projections.activation);
   if (projections.isGated && (gate.clamp != Clamp::None || projections.biases[0] || projections.biases[1]))
     return false;
@@ -40,12 +90,12 @@ bool project(Context& context, Tensor& out, const Tensor& x, const Projections& 
   if (backend::isDryRun()) return true;
   widenTile(rows, size.columns, {backend::data(x), x.dtype(), x.strides()[0]}, size);
   if (projections.normEpsilon) normalizeRows(rows, size, projections, *projections.normEpsilon, rows + size.size());
+  products.setRows(rows, size);
 
   // A gated pair is written out by the first's writer.
   const auto writerOf = [&](std::size_t i) {
-    const std::int64_t outputs = projections.weights[i].value().size(0);
     const bool ends = i == 0 && !projections.isGated;
-    return ResultWriter(out.slice(0, {.start = projections.offsets[i]}), outputs, 1,
+    return ResultWriter(out.slice(0, {.start = projections.offsets[i]}), products.outputs(i), 1,
                         {projections.biases[i], ends ? projections.activation : Activation::None,
                          ends ? projections.residual : std::nullopt});
   };
@@ -54,36 +104,42 @@ bool project(Context& context, Tensor& out, const Tensor& x, const Projections& 
   std::array<std::int64_t, Projections::kMaxCount + 1> starts{};
   for (std::size_t i = 0; i < results; ++i) {
     writers[i].emplace(writerOf(i));
-    starts[i + 1] = starts[i] + projections.weights[i].value().size(0);
+    starts[i + 1] = starts[i] + backend::ceilDiv(products.outputs(i), kUnit);
   }
 
-  const auto multiplyColumns = [&](ProjectedSums& sums, std::size_t i, std::int64_t left, std::int64_t count) {
-    const Tensor& weight = projections.weights[i].value();
-    const Plane columns{backend::data(weight), weight.dtype(), 1, weight.strides()[0]};
-    multiplyRows({sums.data(), count, rows, size.columns, columns.at(left * columns.stride), size.columns, count},
-                 size.rows);
-  };
-  const std::int64_t grain = fewRowsGrain(starts[results], size.columns * (projections.isGated ? 2 : 1));
+  const std::int64_t grain = Products::grain(starts[results], size.columns * (projections.isGated ? 2 : 1));
   backend::parallelFor(starts[results], grain, [&](std::int64_t begin, std::int64_t end) {
     ProjectedSums sums;
     ProjectedSums factors;
     for (std::int64_t count = 0; begin < end; begin += count) {
       const std::size_t i = std::upper_bound(starts.begin(), starts.begin() + results, begin) - starts.begin() - 1;
-      const std::int64_t left = begin - starts[i];
-      count = std::min({kProjectedColumns, starts[i + 1] - begin, end - begin});
-      multiplyColumns(sums, i, left, count);
+      count = std::min({kProjectedColumns / kUnit, starts[i + 1] - begin, end - begin});
+      const std::int64_t left = (begin - starts[i]) * kUnit;
+      const std::int64_t stride = count * kUnit;
+      const Tile part{size.rows, std::min(stride, products.outputs(i) - left)};
+      products.multiply(sums.data(), stride, i, left, part);
       if (projections.isGated) {
-        multiplyColumns(factors, 1, left, count);
-        gate.applyRest(sums.data(), size.rows * count);
-        for (std::int64_t k = 0; k < size.rows * count; ++k) sums[k] *= factors[k];
+        products.multiply(factors.data(), stride, 1, left, part);
+        gate.applyRest(sums.data(), size.rows * stride);
+        for (std::int64_t k = 0; k < size.rows * stride; ++k) sums[k] *= factors[k];
       }
-      writers[i].value().write(sums.data(), count, {size.rows, count}, left, left);
+      writers[i].value().write(sums.data(), stride, part, left, left);
     }
   });
   return true;
 }
 
+bool project(Context& context, Tensor& out, const Tensor& x, const Projections& projections) {
+  return projectBy(FloatProducts(projections), context, out, x, projections);
+}
+
+bool projectQuantized(Context& context, Tensor& out, const Tensor& x, const kernels::QuantizedWeights& weights,
+                      const Projections& projections) {
+  return projectBy(QuantizedProducts(context, x.size(0), weights), context, out, x, projections);
+}
+
 const Registrar<kernels::Project> projectRegistrar(kName, kGemmDTypes, project);
+const Registrar<kernels::ProjectQuantized> projectQuantizedRegistrar(kName, kGemmDTypes, projectQuantized);
 
 }  // namespace
 }  // namespace tenon::cpu

@@ -5,16 +5,13 @@
 
 #ifdef __x86_64__
 
-#include <cpuid.h>
 #include <immintrin.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <cmath>
 
 #include <tenon/backend/run_scope.hpp>
 
-#include "backend.hpp"
+#include "primitives/amx.hpp"
 #include "primitives/gemm_blocks.hpp"
 
 #define TENON_AMX gnu::target("amx-tile,amx-bf16,avx512f,avx512bw,avx512vl,avx512bf16")
@@ -38,34 +35,6 @@ struct AmxBuffers {
   alignas(64) std::array<std::uint16_t, kAmxDepth * kAmxPanel> b;
   alignas(64) std::array<float, kAmxRows * kAmxSumStride> sums;
   alignas(64) std::array<float, kSide * kAmxPanel> staging;
-};
-
-/// Linux gives a process the registers only if it asks.
-bool enableAmx() {
-  constexpr unsigned kBFloat16AndTiles = 1U << 22 | 1U << 24;
-  constexpr int kRequestPermission = 0x1023;
-  constexpr int kTileData = 18;
-  unsigned unused = 0;
-  unsigned features = 0;
-  return instructionSet() == "AVX-512" && __builtin_cpu_supports("avx512bf16") &&
-         __get_cpuid_count(7, 0, &unused, &unused, &unused, &features) != 0 &&
-         (features & kBFloat16AndTiles) == kBFloat16AndTiles &&
-         syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-}
-
-/// All eight registers have their full size while it lives.
-struct TileScope {
-  [[TENON_AMX]] TileScope() {
-    alignas(64) static constexpr auto kConfiguration = [] {
-      std::array<std::uint8_t, 64> bytes{1};
-      for (std::size_t i = 0; i < 8; ++i) bytes[16 + 2 * i] = 64, bytes[48 + i] = 16;
-      return bytes;
-    }();
-    _tile_loadconfig(kConfiguration.data());
-  }
-  [[TENON_AMX]] ~TileScope() { _tile_release(); }
-  TileScope(const TileScope&) = delete;
-  TileScope& operator=(const TileScope&) = delete;
 };
 
 constexpr std::uint32_t firstBits(std::int64_t count) { return count >= 32 ? ~0U : count > 0 ? (1U << count) - 1 : 0; }
@@ -334,11 +303,8 @@ class AmxGemm {
 }  // namespace
 
 bool mayUseAmx(DType dtype) {
-  if (dtype != DType::BFloat16 &&
-      (dtype != DType::Float32 || backend::runSettings().math != backend::MathMode::BFloat16))
-    return false;
-  static const bool kIsEnabled = enableAmx();
-  return kIsEnabled;
+  const bool mayRound = dtype == DType::Float32 && backend::runSettings().math == backend::MathMode::BFloat16;
+  return (dtype == DType::BFloat16 || mayRound) && hasAmx();
 }
 
 bool multiplyOnAmx(const Gemm& gemm) {

@@ -94,15 +94,19 @@ __device__ void pin(float (&sums)[Count]) {
   for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
 }
 
-/// By one warp, for 16 columns of its sums.
+/// By one warp, for 8 columns of its sums.
+template <class T>
+__device__ void multiplyFragment(float* sums, const std::uint32_t (&a)[4], std::uint32_t b0, std::uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col%10.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1), "C"(PtxOperands<T>::kTypes));
+}
+
+/// The same for 16.
 template <class T>
 __device__ void multiplyFragments(float* sums, const std::uint32_t (&a)[4], const std::uint32_t (&b)[4]) {
-#pragma unroll
-  for (int i = 0; i < 2; ++i) {
-    asm("mma.sync.aligned.m16n8k16.row.col%10.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-        : "+f"(sums[4 * i]), "+f"(sums[4 * i + 1]), "+f"(sums[4 * i + 2]), "+f"(sums[4 * i + 3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * i]), "r"(b[2 * i + 1]), "C"(PtxOperands<T>::kTypes));
-  }
+  multiplyFragment<T>(sums, a, b[0], b[1]);
+  multiplyFragment<T>(sums + 4, a, b[2], b[3]);
 }
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL

@@ -15,7 +15,7 @@ namespace tenon::io {
 /// all such files take no more than a quarter of the process's descriptors. Past that, each read opens it anew.
 class DiskFile {
  public:
-  /// This and `read` throw FileError.
+  /// This, `read` and `map` throw FileError.
   explicit DiskFile(const std::filesystem::path& path);
   ~DiskFile();
   DiskFile(const DiskFile&) = delete;
@@ -23,6 +23,9 @@ class DiskFile {
 
   [[nodiscard]] std::int64_t size() const noexcept { return status_.st_size; }
   void read(std::byte* data, std::int64_t offset, std::int64_t bytes) const;
+
+  /// Hold it briefly: the process gets SIGBUS if it reads what has been cut off the file since this call.
+  [[nodiscard]] std::shared_ptr<const std::byte> map(std::int64_t offset, std::int64_t bytes) const;
 
  private:
   struct CloseDiskFile {

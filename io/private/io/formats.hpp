@@ -9,7 +9,8 @@
 
 #include "io/stored.hpp"
 
-/// A reader and a writer for each format. In a build that lacks a format's library, both throw UnsupportedError.
+/// A reader for each format, and a writer for all but GGUF. In a build that lacks a format's library, both throw
+/// UnsupportedError.
 namespace tenon::io {
 
 inline constexpr const char* kSoleName = "arr_0";
@@ -27,6 +28,7 @@ using Tensors = std::map<std::string, DeferredTensor>;
 /// By its first bytes. Of a file that is none of them, the error says what it is instead, where that is known.
 [[nodiscard]] FileFormat formatOf(const InputFile& file);
 
+[[nodiscard]] Contents readGguf(const InputFile& file);
 [[nodiscard]] Contents readNpy(const InputFile& file);
 [[nodiscard]] Contents readNpz(const InputFile& file);
 [[nodiscard]] Contents readSafetensors(const InputFile& file);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,6 +41,11 @@ class InputFile {
   /// The range must be within the file. A large one is shared out among threads where that is possible.
   void read(void* data, std::int64_t offset, std::int64_t bytes) const;
 
+  /// The same bytes where they lie: those of a file are mapped while the result lives. Not for a sequential one.
+  [[nodiscard]] std::shared_ptr<const std::byte> map(std::int64_t offset, std::int64_t bytes) const {
+    return mapper_(offset, bytes);
+  }
+
   [[nodiscard]] std::string text(std::int64_t offset, std::int64_t bytes, std::string_view what) const;
 
   /// A little-endian unsigned number of up to 8 bytes.
@@ -54,6 +60,7 @@ class InputFile {
   std::string name_;
   std::int64_t size_ = 0;
   Reader reader_;
+  std::function<std::shared_ptr<const std::byte>(std::int64_t, std::int64_t)> mapper_;
   bool isSequential_ = false;
 };
 

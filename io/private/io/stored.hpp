@@ -6,6 +6,8 @@
 
 namespace tenon::io {
 
+struct BlockType;
+
 /// A tensor as it lies in a file, which is known to be long enough.
 struct Stored {
   InputFile file;
@@ -13,6 +15,7 @@ struct Stored {
   TensorInfo info{};
   bool bigEndian = false;
   bool columnMajor = false;
+  const BlockType* blocks = nullptr;  ///< Unless it is plain values.
 
   [[nodiscard]] Tensor load(const LoadOptions& options) const;
 };

@@ -102,6 +102,10 @@ struct ModelOptions {
   /// For a decoder. Each `present` output is then a view with room to spare, which the run that takes it as `past`
   /// appends to. It keeps its values, but shares them with other presents, so do not write to it.
   bool appendsInPlace = false;
+  /// Quantises the float matrices of products as they load, to 4, 5, 6 or 8 bits in groups of 32; 0 leaves them.
+  int weightBits = 0;
+  /// `QuantizedMatrix::withInt8Activations` for those, and for the matrices that the file has quantised in blocks.
+  bool int8Activations = false;
 };
 
 struct RunOptions {

@@ -38,7 +38,7 @@ class Call {
   }
 
   /// Null unless it is a weight that has been packed.
-  [[nodiscard]] const kernels::PackedWeight* packed(std::size_t input) const { return at(input).packed.get(); }
+  [[nodiscard]] const Packed* packed(std::size_t input) const { return at(input).packed.get(); }
 
   /// Whether its values are there before the plan runs, and whether they are the model's own.
   [[nodiscard]] bool isKnown(std::size_t input) const { return at(input).host.defined(); }

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include <tenon/tensor.hpp>
+#include "onnx/packed.hpp"
 
 namespace tenon::onnx {
 
@@ -19,6 +19,10 @@ class Constant {
   explicit Constant(Tensor values) : values_(std::move(values)) {}
   Constant(const Shape& shape, DType dtype, Reader reader) : values_(shape, dtype, "cpu"), reader_(std::move(reader)) {}
 
+  /// One whose values `make` gives, on `cpu`, if they are ever needed.
+  [[nodiscard]] static std::shared_ptr<Constant> madeBy(const Shape& shape, DType dtype,
+                                                        const std::function<Tensor()>& make);
+
   [[nodiscard]] const Shape& shape() const { return values_.shape(); }
   [[nodiscard]] DType dtype() const { return values_.dtype(); }
   [[nodiscard]] std::int64_t size() const { return values_.size(); }
@@ -29,8 +33,17 @@ class Constant {
   /// On `cpu`. They stay in memory from the first call on.
   [[nodiscard]] const Tensor& values();
 
+  /// The same, or some places along their first axis, without keeping them. Do not write to the result.
+  [[nodiscard]] Tensor read() const;
+  [[nodiscard]] Tensor slice(std::int64_t first, std::int64_t count) const;
+
   /// Calls `f(slice, first)` for slices along the first axis, which it must have, that cover the values.
   void forEachSlice(const std::function<void(const Tensor&, std::int64_t)>& f) const;
+
+  /// Whether the file has it as int4 or uint4. It is then held as int8 or uint8.
+  bool hasFourBits = false;
+  /// A pass gives this to a weight that it has made for one kind of node, if those take it in a form of its own.
+  std::function<Packed::Form(Device)> pack{};
 
  private:
   Tensor values_;  // It has no memory before its first use.

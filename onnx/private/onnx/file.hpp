@@ -96,6 +96,10 @@ struct TensorDef {
 /// A StringStringEntryProto.
 void parseEntry(WireReader& wire, std::map<std::string, std::string>& entries);
 
+/// Those of ONNX's types that Tenon holds in eight bits.
+inline constexpr std::int64_t kUInt4 = 21;
+inline constexpr std::int64_t kInt4 = 22;
+
 /// For a number of ONNX's `TensorProto.DataType`. Throws UnsupportedError if Tenon has no such dtype.
 [[nodiscard]] DType dtypeOf(std::int64_t type);
 

@@ -33,6 +33,8 @@ class NodeInfo {
   /// On `cpu`, if the input is a constant or has a default.
   [[nodiscard]] std::optional<Tensor> constantInput(std::size_t input) const;
   [[nodiscard]] bool hasDefault(std::size_t input) const;
+  /// See `Constant::hasFourBits`.
+  [[nodiscard]] bool hasFourBits(std::size_t input) const;
 
   /// Says that the shapes of the results depend on the values, so that the kernel cannot be recorded.
   void setDataDependent() { isDataDependent_ = true; }
@@ -61,7 +63,7 @@ class NodeInfo {
   [[nodiscard]] std::int64_t integer(const std::string& name, std::int64_t otherwise);
   [[nodiscard]] double number(const std::string& name, double otherwise);
   [[nodiscard]] Ints integers(const std::string& name);
-  [[nodiscard]] int axis(int otherwise);
+  [[nodiscard]] int axis(int otherwise, const std::string& name = "axis");
   /// Absent if it is not given, or is 0.
   [[nodiscard]] std::optional<DType> dtype(const std::string& name);
   /// It must be from `least` to the greatest 32-bit integer. Without `otherwise` it is required.

@@ -32,6 +32,7 @@ class InputSet {
 enum class WeightForm {
   OnHost,  ///< It reads the values while it is planned.
   Plain,
+  Own,               ///< That of `Constant::pack`.
   Rows,              ///< A matrix of [outputs, inputs].
   Columns,           ///< A matrix of [inputs, outputs].
   Filters,           ///< A convolution's, in one group.
@@ -85,6 +86,7 @@ using Operators = std::map<std::string_view, Operator>;
 [[nodiscard]] Operators activationOperators();
 [[nodiscard]] Operators attentionOperators();
 [[nodiscard]] Operators bitsOperators();
+[[nodiscard]] Operators blockQuantizedOperators();
 [[nodiscard]] Operators castOperators();
 [[nodiscard]] Operators contribAttentionOperators();
 [[nodiscard]] Operators contribGroupQueryOperators();
@@ -95,6 +97,7 @@ using Operators = std::map<std::string_view, Operator>;
 [[nodiscard]] Operators fourierOperators();
 [[nodiscard]] Operators gridOperators();
 [[nodiscard]] Operators indexOperators();
+[[nodiscard]] Operators integerOperators();
 [[nodiscard]] Operators linearAttentionOperators();
 [[nodiscard]] Operators loopOperators();
 [[nodiscard]] Operators lossOperators();
@@ -103,6 +106,7 @@ using Operators = std::map<std::string_view, Operator>;
 [[nodiscard]] Operators normOperators();
 [[nodiscard]] Operators padOperators();
 [[nodiscard]] Operators poolOperators();
+[[nodiscard]] Operators qLinearOperators();
 [[nodiscard]] Operators quantizeOperators();
 [[nodiscard]] Operators randomOperators();
 [[nodiscard]] Operators rearrangeOperators();

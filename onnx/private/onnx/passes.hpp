@@ -8,7 +8,19 @@
 namespace tenon::onnx {
 
 /// Works out on the host what follows from constants alone, and puts the chosen branch in the place of such an If.
+/// It leaves DequantizeLinear, for the passes over quantised layers to see.
 void foldConstants(Program& program);
+/// The same after those passes, for what they have left.
+void foldDequantizedConstants(Program& program);
+
+/// Has the operators between DequantizeLinear and QuantizeLinear work on the codes.
+void fuseQdq(Program& program);
+
+/// Has the integer operators whose weights are constants pack those.
+void lowerIntegerOperators(Program& program);
+
+/// Keeps quantised weights so, where they meet float activations.
+void keepWeightsQuantized(Program& program);
 
 /// Makes one of nodes that do the same to the same values, and of small constants that are equal.
 void mergeRepeats(Program& program);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -59,6 +60,10 @@ struct Program {
   /// Null unless it is the same in every run.
   [[nodiscard]] Constant* constantOf(ValueId id) const {
     return id != kNoValue && !isInput(id) ? constants[id].get() : nullptr;
+  }
+
+  [[nodiscard]] bool hasConstantInputs(const Node& node) const {
+    return std::ranges::all_of(node.inputs, [this](ValueId id) { return id == kNoValue || constantOf(id) != nullptr; });
   }
 
   ValueId addValue(ConstantPtr constant = nullptr) {

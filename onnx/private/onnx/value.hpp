@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include <tenon/kernels/packed.hpp>
+#include "onnx/packed.hpp"
 
 namespace tenon::onnx {
 
@@ -50,7 +50,7 @@ class Sequence {
 struct Value {
   Tensor host{};  ///< Its values, if they are known before the plan runs.
   Tensor device{};
-  std::shared_ptr<const kernels::PackedWeight> packed{};
+  std::shared_ptr<const Packed> packed{};
   bool isConstant = false;
   std::optional<Sequence> sequence{};
 

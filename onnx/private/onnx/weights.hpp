@@ -18,6 +18,8 @@ struct Placement {
   Device device;
   bool packs;
   std::int64_t maxBytes;
+  int weightBits;  ///< These two as ModelOptions has them.
+  bool int8Activations;
 };
 
 /// Has each operator that keeps weights in a form of its own make that, and takes those inputs from its node. Gives

@@ -38,4 +38,6 @@ struct PlacedWindows {
   Dims after;
 };
 
+[[nodiscard]] Kernel loadAveragePool(NodeInfo& node);
+
 }  // namespace tenon::onnx

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <tenon/tenon.h>
 
@@ -25,6 +26,39 @@ static bool resultIs(double expected) {
 static const tenon_tensor* number(double value) {
   GIVES(value, tenon_full, NULL, 0, value, TENON_FLOAT32, NULL);
   return result;
+}
+
+/* `weights.gguf` has one matrix of [2, 32] in Q8_0, whose values are all 127. */
+static void quantize(const tenon_tensor* half) {
+  const int64_t shape[] = {1, 1};
+  GIVES(1, tenon_full, shape, 2, 1, TENON_FLOAT32, NULL);
+  const tenon_tensor* one = result;
+  GIVES(2, tenon_quantize, one, half, NULL, 0, 0, TENON_SAME_DTYPE);
+  const tenon_tensor* codes = result;
+  GIVES(1, tenon_dequantize, codes, half, NULL, 0, 0, TENON_SAME_DTYPE);
+  GIVES(4, tenon_integer_matmul, codes, codes, NULL, NULL);
+  GIVES(2, tenon_full, shape, 2, 2, TENON_FLOAT8_E4M3FN, NULL);
+  GIVES(1, tenon_scaled_matmul, result, result, half, half, TENON_FLOAT32);
+
+  tenon_quantized_matrix* matrix = NULL;
+  check(tenon_quantized_matrix_create(one, 4, 32, true, &matrix) == TENON_OK, __LINE__);
+  GIVES(1, tenon_quantized_matrix_dequantize, matrix, TENON_FLOAT32);
+  tenon_quantized_matrix_free(matrix);
+  check(tenon_quantized_matrix_from_codes(codes, one, 4, 32, NULL, &matrix) == TENON_OK, __LINE__);
+  check(tenon_quantized_matrix_to(matrix, "cpu", &matrix) == TENON_OK, __LINE__);
+  GIVES(0, tenon_full, NULL, 0, 0, TENON_INT64, NULL);
+  GIVES(-6, tenon_embedding, result, matrix, TENON_FLOAT32);
+  check(tenon_quantized_matrix_with_int8_activations(matrix, &matrix) == TENON_OK, __LINE__);
+  GIVES(-6, tenon_quantized_linear, one, matrix, NULL, TENON_ACTIVATION_NONE);
+
+  tenon_file* file = NULL;
+  const char* type = NULL;
+  tenon_quantized_matrix_info info;
+  check(tenon_file_open("weights.gguf", &file) == TENON_OK, __LINE__);
+  check(tenon_file_quantization(file, "w", &type) == TENON_OK && strcmp(type, "Q8_0") == 0, __LINE__);
+  check(tenon_file_load_quantized(file, "w", "cpu", &matrix) == TENON_OK, __LINE__);
+  check(tenon_quantized_matrix_describe(matrix, &info) == TENON_OK && info.outputs == 2 && info.inputs == 32, __LINE__);
+  check(info.bits == 8 && info.group_size == 32 && info.bytes > 0 && strcmp(info.device, "cpu") == 0, __LINE__);
 }
 
 int main(void) {
@@ -61,5 +95,6 @@ int main(void) {
   check(tenon_slice_update(heads, heads, zero, 2) == TENON_OK, __LINE__);
   GIVES(1, tenon_attention, heads, heads, heads, NULL, true, NULL, NULL, 0, 0);
   GIVES(0, tenon_rotary_embedding, heads, cell, cell, false);
+  quantize(half);
   return 0;
 }

@@ -20,6 +20,8 @@ TENON_CHECK=strict tenon run "$stored/affine.onnx" --backend cpu --input x="$sto
 says "[2, 2]" show y.npz
 
 says "[2, 2]" run "$stored/affine.onnx" --shape x=2,3 --precision float16
+says "[2, 2]" run "$stored/affine.onnx" --shape x=2,3 --weight-bits 4 --int8-activations
+says Q8_0 show weights.gguf
 says "[5, 2]" run "$stored/affine.onnx" --random --shape batch=5
 says MatMul run "$stored/affine.onnx" --inputs x.npz --profile
 [[ $(status run "$stored/affine.onnx" --inputs x.npz --compare reference) == 0 ]]

@@ -30,7 +30,9 @@ int main() try {
                            .warmUp = {{"n", {1, 4}}},
                            .operators = {{{"com.example", "Scale"}, scale}},
                            .seed = 1,
-                           .appendsInPlace = true});
+                           .appendsInPlace = true,
+                           .weightBits = 8,
+                           .int8Activations = true});
   const onnx::Summary& summary = model.summary();
   check(summary.producer == "maker" && summary.version == 7 && !summary.description.empty());
   check(summary.metadata.at("unit") == "metres");

@@ -71,6 +71,9 @@ tenon_status tenon_model_options_set_precision(tenon_model_options* options, ten
 tenon_status tenon_model_options_set_memory_limit(tenon_model_options* options, int64_t bytes);
 tenon_status tenon_model_options_set_seed(tenon_model_options* options, uint64_t seed);
 tenon_status tenon_model_options_set_append_in_place(tenon_model_options* options, bool appends);
+/** 0 bits leave the float weights as they are. */
+tenon_status tenon_model_options_set_quantization(tenon_model_options* options, int32_t weight_bits,
+                                                  bool int8_activations);
 tenon_status tenon_model_options_warm_up(tenon_model_options* options, const char* dimension, int64_t least,
                                          int64_t most);
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include <tenon/io/options.hpp>
+#include <tenon/ops/quantized_matrix.hpp>
 #include <tenon/tensor.hpp>
 
 // docs/formats.md has the formats and their limits. A file that is unreadable, malformed or incomplete throws
@@ -20,7 +21,7 @@ namespace io {
 struct Contents;
 }
 
-enum class FileFormat { Npy, Npz, Safetensors, SafetensorsIndex };
+enum class FileFormat { Npy, Npz, Safetensors, SafetensorsIndex, Gguf };
 
 struct TensorInfo {
   Shape shape;
@@ -45,6 +46,13 @@ class TENON_API TensorFile {
   /// These two throw FileError if there is no such tensor, or if Tenon lacks its dtype. The result is row-major.
   [[nodiscard]] TensorInfo info(std::string_view name) const;
   [[nodiscard]] Tensor load(std::string_view name, const LoadOptions& options = {}) const;
+
+  /// The type of its blocks, such as "Q4_K", if it is stored quantised; `load` then gives their values. Otherwise
+  /// empty.
+  [[nodiscard]] std::string_view quantization(std::string_view name) const;
+
+  /// Such a matrix with the same values, in about as many bytes. Throws FileError for any other tensor.
+  [[nodiscard]] QuantizedMatrix loadQuantized(std::string_view name, Device device = {}) const;
 
   [[nodiscard]] std::map<std::string, Tensor> loadAll(const LoadOptions& options = {}) const;
 
