@@ -88,6 +88,7 @@ libtenon_onnx = shared_library(
   'optimize/fuse_gelus.cpp',
   'optimize/fuse_norms.cpp',
   'optimize/fuse_qdq.cpp',
+  'optimize/lookup_tables.cpp',
   'optimize/fuse_silus.cpp',
   'optimize/integer_layers.cpp',
   'optimize/keep_weights_quantized.cpp',

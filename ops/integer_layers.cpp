@@ -4,6 +4,7 @@
 #include <tenon/kernels/integer.hpp>
 #include <tenon/ops/arrange.hpp>
 #include <tenon/ops/elementwise.hpp>
+#include <tenon/ops/index.hpp>
 #include <tenon/ops/reduce.hpp>
 
 #include "core/checks.hpp"
@@ -136,6 +137,19 @@ Tensor addCodes(const Tensor& a, const Tensor& b, const CodeSum& sum, DType dtyp
     return out;
   const Tensor sums = left.to(DType::Int32) * sum.aFactor + right.to(DType::Int32) * sum.bFactor + sum.offset;
   codes.copyCast(codesOf(sums, sum.scale, sum.range));
+  return out;
+}
+
+Tensor lookUp(const Tensor& codes, const Tensor& table) {
+  requireCodes(LookUp::name, "x", codes);
+  const bool channelsLast = isChannelsLast(codes);
+  Tensor out = channelsLast ? makeChannelsLast(codes.shape(), table.dtype(), codes.device())
+                            : Tensor(codes.shape(), table.dtype(), codes.device());
+  if (out.size() == 0) return out;
+  Tensor results = asStored(out, channelsLast).view({-1});
+  const Tensor flat = asStored(codes, channelsLast).contiguous().view({-1});
+  if (!backend::tryDispatch<LookUp>(out.dtype(), results, flat, table))
+    results.copyCast(take(table, flat.to(DType::Int64), 0));  // A negative code counts from the end, as its byte does.
   return out;
 }
 

@@ -54,7 +54,10 @@ struct Parameters {
 
 /// An image that is channels-last stays so.
 Tensor castInOrder(const Tensor& x, DType dtype) {
-  return x.dtype() != dtype && isChannelsLast(x) ? asDenseImage(x, dtype) : asDType(x, dtype);
+  if (x.dtype() == dtype || !isChannelsLast(x)) return asDType(x, dtype);
+  Tensor image = makeChannelsLast(x.shape(), dtype, x.device());
+  image.copyCast(x);
+  return image;
 }
 
 bool isCodeDType(DType dtype) { return isInteger(dtype) || dtype > DType::Float64; }

@@ -1,23 +1,15 @@
 """examples/generate beside transformers. `./dev release-check` runs it, since it needs PyTorch; -s shows the errors."""
 
-import functools
-
 import numpy as np
 import pytest
 import torch
-from generate_support import ARCHITECTURES, SMOLLM, ids, write_model
-from huggingface_hub import snapshot_download
+from generate_support import ARCHITECTURES, ids, smollm, write_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 torch.set_grad_enabled(False)
 pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 QUESTION = "Tell me a long story about a carpenter who builds a boat."
 STEPS = 64
-
-
-@functools.cache
-def smollm():
-    return snapshot_download(SMOLLM, allow_patterns=["*config.json", "tokenizer.json", "model.safetensors"])
 
 
 def load(folder, dtype="float32"):

@@ -1,12 +1,14 @@
 """Runs examples/generate, and makes tiny model folders for it, with a NumPy forward pass to check them against."""
 
+import functools
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-from conftest import BUILD
+from conftest import BUILD, ROOT, succeed
 
 PROGRAM = BUILD / "examples" / "generate"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -164,3 +166,8 @@ ARCHITECTURES = {
     "untied": TINY | {"tie_word_embeddings": False, "num_key_value_heads": 4, "attention_bias": True, "mlp_bias": True},
     "transformers5": TINY | {"rope_theta": None, "rope_parameters": LLAMA3_ROPE | {"rope_theta": 100.0}},
 }
+
+
+@functools.cache
+def smollm():
+    return succeed(sys.executable, ROOT / "tools" / "fetch_language_model.py").strip()

@@ -1,4 +1,4 @@
-"""GGUF files from llama.cpp's own tools. `./dev release-check` runs it, since they need PyTorch; -s shows the figures."""
+"""GGUF files from llama.cpp's own tools. `./dev release-check` runs it, as they need PyTorch; -s shows figures."""
 
 import re
 import shutil
@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 import tenon
 from conftest import ROOT, succeed
-from generate_support import SMOLLM, generate
-from huggingface_hub import snapshot_download
+from generate_support import generate, smollm
 
 CACHE = ROOT / ".cache" / "llama.cpp"
 TEXT = (topics["types"] + topics["objects"])[:24_000]  # From Python's manual.
@@ -34,8 +33,7 @@ def quantized(tools, kind):
     programs, converter = tools
     halves, path = CACHE / "F16.gguf", CACHE / f"{kind}.gguf"
     if not halves.exists():
-        folder = snapshot_download(SMOLLM, allow_patterns=["*.json", "model.safetensors"])
-        succeed(sys.executable, converter, folder, "--outtype", "f16", "--outfile", halves)
+        succeed(sys.executable, converter, smollm(), "--outtype", "f16", "--outfile", halves)
     if not path.exists():
         succeed(programs / "llama-quantize", halves, path, kind)
     return path

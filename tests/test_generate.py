@@ -2,11 +2,10 @@
 
 import json
 import re
-import sys
 
 import numpy as np
 import pytest
-from conftest import ROOT, succeed
+from conftest import succeed
 from generate_support import (
     ARCHITECTURES,
     PROGRAM,
@@ -17,6 +16,7 @@ from generate_support import (
     forward,
     generate,
     ids,
+    smollm,
     write_json,
     write_model,
 )
@@ -173,8 +173,7 @@ def test_other_errors_name_their_cause(tiny):
 @online
 @pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 def test_smollm2_answers_a_question(device):
-    folder = succeed(sys.executable, ROOT / "tools" / "fetch_language_model.py").strip()
-    result = attempt(folder, "What is the capital of France?", "--backend", device)
+    result = attempt(smollm(), "What is the capital of France?", "--backend", device)
     assert result.stdout.startswith(b"The capital of France is Paris."), result.stderr
     assert re.search(rb"Prompt: 37 tokens, [\d.]+ tokens/s\nDecoding: \d+ tokens, [\d.]+ tokens/s\n", result.stderr)
 

@@ -1,6 +1,7 @@
 """examples/generate on GGUF files, and on weights that it quantises as they load."""
 
 import json
+from pathlib import Path
 
 import gguf
 import numpy as np
@@ -112,7 +113,9 @@ def test_the_perplexity_is_over_the_second_half_of_each_window(tmp_path):
 
 def test_a_gguf_vocabulary_gives_the_tokens_of_its_folder(tmp_path):
     files = {name: hf_hub_download(SMOLLM, name) for name in ("config.json", "tokenizer_config.json", "tokenizer.json")}
-    tokenizer, settings = (json.loads(open(files[name]).read()) for name in ("tokenizer.json", "tokenizer_config.json"))  # noqa: SIM115
+    tokenizer, settings = (
+        json.loads(Path(files[name]).read_text()) for name in ("tokenizer.json", "tokenizer_config.json")
+    )
     special = [token["content"] for token in tokenizer["added_tokens"]]
     vocabulary = tokenizer["model"] | {"pre": "smollm", "special": special}
     config = ARCHITECTURES["qwen2"] | {"vocab_size": len(vocabulary["vocab"])}

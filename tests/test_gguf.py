@@ -21,7 +21,7 @@ def test_quantised_blocks_have_the_packages_values(name, device, tmp_path):
     matrix = file.load_quantized("matrix", device=device)
     np.testing.assert_array_equal(np.asarray(matrix.dequantize()), gguf.dequantize(blocks["matrix"], Type[name]))
     assert matrix.nbytes / 96 <= 1.03 * blocks["matrix"].nbytes / 70  # Its rows are padded to a multiple of 32.
-    with pytest.raises(tenon.FileError, match=rf"'stack' is {name} \[2, 3, 256\], not a quantised matrix"):
+    with pytest.raises(OSError, match=rf"'stack' is {name} \[2, 3, 256\], not a quantised matrix"):
         file.load_quantized("stack")
 
 
@@ -63,7 +63,7 @@ def test_floats_and_metadata(alignment, tmp_path):
 def test_another_type_is_refused_by_name_and_leaves_the_rest(name, tmp_path):
     tensors = {"other": (name, random_blocks(name, 2, 256)), "plain": np.ones(2, "f4")}
     file = tenon.TensorFile(write_gguf(tmp_path / "x.gguf", tensors))
-    with pytest.raises(tenon.FileError, match=f"'other' has the type {name}; Tenon reads F32"):
+    with pytest.raises(OSError, match=f"'other' has the type {name}; Tenon reads F32"):
         file.load("other")
     assert file.load("plain").tolist() == [1, 1]
 
@@ -107,7 +107,7 @@ DAMAGED = {
 @pytest.mark.parametrize("message", DAMAGED)
 def test_a_damaged_header_is_refused(message):
     assert tenon.TensorFile(by_hand(entry(), version=2)).load("x").shape == (2, 32)
-    with pytest.raises(tenon.FileError, match=message):
+    with pytest.raises(OSError, match=message):
         tenon.TensorFile(DAMAGED[message])
 
 
@@ -115,7 +115,7 @@ def test_a_header_past_the_limit_is_not_read(tmp_path):
     with (tmp_path / "x.gguf").open("wb") as file:
         file.write(by_hand(keys=[struct.pack("<Q", 10**8)]))
         file.truncate(10**9)
-    with pytest.raises(tenon.FileError, match="longer than the limit of 100000000 bytes"):
+    with pytest.raises(OSError, match="longer than the limit of 100000000 bytes"):
         tenon.TensorFile(tmp_path / "x.gguf")
 
 
@@ -124,7 +124,7 @@ def test_a_file_that_is_cut_while_it_is_open(tmp_path):
     file = tenon.TensorFile(path)
     with path.open("r+b") as stream:
         stream.truncate(1000)
-    with pytest.raises(tenon.FileError, match="truncated while it was open"):
+    with pytest.raises(OSError, match="truncated while it was open"):
         file.load_quantized("x")
 
 

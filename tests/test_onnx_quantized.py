@@ -7,7 +7,6 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-import tenon
 from accuracy import require_close
 from onnx import TensorProto, helper
 from onnx_contrib import floats
@@ -163,7 +162,7 @@ def test_matmul_n_bits(inputs, outputs, block, bits, zero_points, device):
     operands = [x, packed(weight, bits), steps.ravel(), given, None, bias]
     values = ((weight.astype("f8") - middle[..., None]) * steps[..., None]).reshape(outputs, -1)[:, :inputs]
     expected = (x @ values.T + bias).astype("f4")
-    for level, tolerance in (0, 2e-5), (4, 3e-2):
+    for level, tolerance in (0, 2e-5), (4, 0.02 * expected.std()):
         model, feed = one_node(
             "MatMulNBits", operands, K=inputs, N=outputs, block_size=block, bits=bits, accuracy_level=level
         )
@@ -230,7 +229,7 @@ def test_a_dequantised_weight(dtype, groups, options, device, tmp_path):
 
 def test_only_quantising_operators_take_four_bits():
     model, _ = one_node("CastLike", [floats(3, seed=0), codes(1, dtype=ml_dtypes.int4, bits=4)])
-    with pytest.raises(tenon.UnsupportedError, match="input 1 has four bits"):
+    with pytest.raises(NotImplementedError, match="input 1 has four bits"):
         load(model)
 
 
@@ -342,12 +341,47 @@ def test_the_codes_of_a_quantised_cnn_are_the_same_on_every_backend(device, tmp_
     assert np.mean(expected != in_onnx_runtime(model, inputs)) < 0.01
 
 
+@pytest.mark.parametrize(("form", "activations"), [("QDQ", "QUInt8"), ("QDQ", "QInt8"), ("QOperator", "QUInt8")])
+def test_a_quantised_silu_is_one_table(form, activations, device, tmp_path):
+    inputs = {"x": floats(2, 5, 30, 30, seed=0) * 3}
+    original = make_model([node("Sigmoid", ["x"], ["gate"]), node("Mul", ["x", "gate"], ["y"])], inputs, ["y"], {})
+    options = {"quant_format": quantization.QuantFormat[form], "activation_type": quantization.QuantType[activations]}
+    model = quantized(original, quantization.quantize_static, tmp_path, Calibration(inputs), **options)
+    require_as(in_onnx_runtime(model, inputs), model, inputs, device)
+    kernels = kernels_in(model, inputs, tmp_path, "--backend", "cpu")
+    assert kernels == {"fused": 2, "lookUp": 1}
+
+
+@pytest.mark.parametrize(("bias", "is_integer"), [(2**31 - 2000, True), (2**31 - 200, False)])
+def test_a_layer_is_integer_unless_its_sums_may_overflow(bias, is_integer, device, tmp_path):
+    constants = {"one": np.float32(1), "zero": np.uint8(0), "w": np.ones((2, 3), "i1"), "b": np.array([bias, 0], "i4")}
+    nodes = [
+        node("DequantizeLinear", names, [f"{names[0]}f"])
+        for names in (["x", "one", "zero"], ["w", "one"], ["b", "one"])
+    ]
+    inputs = {"x": np.full((1, 3), 255, "u1")}
+    model = make_model([*nodes, node("Gemm", ["xf", "wf", "bf"], ["y"], transB=1)], inputs, ["y"], constants)
+    require_as(np.array([[bias + 765, 765]], "f4"), model, inputs, device)
+    assert ("integerConv" in kernels_in(model, inputs, tmp_path, "--backend", "cpu")) == is_integer
+
+
+def test_a_dead_channel_leaves_its_layer_integer(device, tmp_path):
+    constants = {"one": np.float32(1), "zero": np.uint8(0), "w": np.ones((3, 3), "i1")}
+    constants |= {"steps": np.array([2**-24, 2**-24, 0.25], "f4"), "b": np.array([2**31 - 9, 9 - 2**31, 3], "i4")}
+    nodes = [node("DequantizeLinear", [name, "steps"], [f"{name}f"], axis=0) for name in "wb"]
+    nodes += [node("DequantizeLinear", ["x", "one", "zero"], ["xf"]), node("Gemm", ["xf", "wf", "bf"], ["v"], transB=1)]
+    inputs = {"x": np.full((1, 3), 255, "u1")}
+    model = make_model([*nodes, node("QuantizeLinear", ["v", "one", "zero"], ["y"])], inputs, ["y"], constants)
+    require_as(np.array([[128, 0, 192]], "u1"), model, inputs, device)
+    assert kernels_in(model, inputs, tmp_path, "--backend", "cpu") == {"integerConv": 1}
+
+
 def test_a_dynamically_quantised_encoder(device, tmp_path):
     original, inputs = encoder(width=64), token_ids(3, 20)
     model = quantized(original, quantization.quantize_dynamic, tmp_path, per_channel=True)
     require_as_close_as_onnx_runtime(original, model, inputs, device)
     kernels = kernels_in(model, inputs, tmp_path, "--backend", "cpu")
-    assert (kernels["integerConv"], kernels["attention"], kernels["gelu"]) == (12, 2, 0)
+    assert (kernels["integerConv"], kernels["attention"], kernels["gelu"]) == (10, 2, 0)
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])
@@ -368,5 +402,5 @@ def test_weights_are_quantised_as_they_load(precision, device):
 def test_quantised_weights_count_at_their_own_size():
     model = encoder(width=256)
     load(model, weight_bits=4, memory_limit=1_100_000)
-    with pytest.raises(tenon.OutOfMemoryError):
+    with pytest.raises(MemoryError):
         load(model, weight_bits=8, memory_limit=1_100_000)

@@ -28,8 +28,8 @@ FIRST_SEED = int(os.environ.get("TENON_RANDOM_SEED", 0))
 MAX_UNJUDGED_SHARE = 0.03
 MAX_FAILURES = 5
 DOCS = ROOT / "docs" / "onnx.md"
-PASSES = ["fold-constants", "merge-repeats", "dead-nodes", "qdq", "integer-weights", "quantized-weights"]
-PASSES += ["dequantize-constants", "batch-norms", "gelus", "silus", "norms"]
+PASSES = ["fold-constants", "merge-repeats", "dead-nodes", "qdq", "lookup-tables", "integer-weights"]
+PASSES += ["quantized-weights", "dequantize-constants", "batch-norms", "gelus", "silus", "norms"]
 PASSES += ["masks", "siblings", "pack-weights", "epilogues", "layers", "elementwise"]
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 

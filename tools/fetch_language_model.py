@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import httpx
-from huggingface_hub import snapshot_download, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 FILES = ["config.json", "generation_config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
@@ -16,7 +16,9 @@ def fetch() -> str:
         return str(Path(str(paths[0])).parent)
     print(f"Downloading {MODEL}", file=sys.stderr)
     try:
-        return str(snapshot_download(MODEL, allow_patterns=FILES))
+        # One by one, since a mirror may serve a repository's files but not its listing.
+        downloads = [hf_hub_download(MODEL, name) for name in FILES]
+        return str(Path(downloads[0]).parent)
     except (OSError, httpx.HTTPError) as error:
         sys.exit(f"Cannot download {MODEL}: {error}\nPass the folder of a model with --model.")
 

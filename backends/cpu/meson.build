@@ -63,6 +63,7 @@ if highway_dep.found()
     'kernels/cumsum.cpp',
     'kernels/attention_weights.cpp',
     'primitives/integer_tile.cpp',
+    'kernels/look_up.cpp',
     'kernels/requantize.cpp',
     'primitives/line_gather.cpp',
   ]

@@ -128,6 +128,7 @@ cuda_module = shared_module(
   'kernels/grid_sample.cu',
   'kernels/index.cu',
   'kernels/integer_conv.cu',
+  'kernels/look_up.cu',
   'kernels/matmul.cu',
   'kernels/matmul_shallow.cu',
   'kernels/matmul_small.cu',

@@ -3,9 +3,10 @@
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 from . import decoders
 from .folder import ModelFolder
@@ -19,7 +20,8 @@ def input_name(exported_name: str) -> str:
 
 
 def build(folder: ModelFolder, precision: str) -> None:
-    source = snapshot_download(decoders.SMOLLM2, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    names = "config.json", "generation_config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"
+    [source] = {str(Path(hf_hub_download(decoders.SMOLLM2, name)).parent) for name in names}
     with tempfile.TemporaryDirectory() as scratch:
         paths = ["-i", source, "-o", str(folder.path), "-c", scratch]
         options = ["-p", precision, "-e", "cpu", "--extra_options", "hf_token=false"]

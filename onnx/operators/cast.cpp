@@ -39,7 +39,11 @@ Tensor asDType(const Tensor& x, DType dtype) {
   if (x.dtype() == dtype) return x;
   if (x.isContiguous() || x.rank() < 3 || x.rank() == kMaxRank) return x.to(dtype);
   const Tensor pixels = x.unsqueeze(x.rank()).transpose(1, -1);
-  return pixels.isContiguous() ? pixels.to(dtype).transpose(1, -1).squeeze(-1) : x.to(dtype);
+  if (!pixels.isContiguous()) return x.to(dtype);
+  // A cast fuses with its neighbours only if it has their shape.
+  Tensor image = Tensor(pixels.shape(), dtype, x.device()).transpose(1, -1).squeeze(-1);
+  image.copyCast(x);
+  return image;
 }
 
 Tensor converted(const Tensor& x, DType dtype, bool saturates) {

@@ -17,9 +17,11 @@ class CodesAt {
   }
 
   /// Of the input before the scale.
-  [[nodiscard]] Tensor values() const { return dequantize(in_[scale_ - 1], in_[scale_], {in_.optional(scale_ + 1)}); }
+  [[nodiscard]] Tensor values() const {
+    return dequantize(in_[scale_ - 1], in_[scale_], {zeroPointAt(in_, scale_ + 1)});
+  }
   [[nodiscard]] Tensor codes(const Tensor& values, DType dtype) const {
-    return quantize(values, in_[scale_], {.zeroPoint = in_.optional(scale_ + 1), .dtype = dtype});
+    return quantize(values, in_[scale_], {.zeroPoint = zeroPointAt(in_, scale_ + 1), .dtype = dtype});
   }
 
   /// Whether fixed point can take the place of floats.
@@ -140,6 +142,7 @@ Operators qLinearOperators() {
       {"com.microsoft.QLinearSoftmax", withScales({1, 2, 5, loadQLinearSoftmax})},
       {"com.microsoft.QLinearWhere", withScales({1, 9, 9, plain(qLinearWhere)})},
       {"tenon.AddCodes", {1, 2, 2, loadAddCodes}},
+      {"tenon.LookUp", {1, 2, 2, plain([](Call& in) { return kernels::lookUp(in[0], in[1]); })}},
   };
 }
 

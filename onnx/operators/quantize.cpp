@@ -13,13 +13,14 @@ Kernel loadQuantize(NodeInfo& node) {
   return [axis = node.axis(1), block = node.count("block_size", 0, 0), wanted, precision = node.dtype("precision"),
           saturates = node.flag("saturate", true),
           hasFourBits = node.has(2) ? node.hasFourBits(2) : namesFourBits](Call& in) {
-    const DType dtype = in.has(2) ? in[2].dtype() : wanted.value_or(DType::UInt8);
+    const DType dtype = in.has(2) ? in.like(2).dtype() : wanted.value_or(DType::UInt8);
     const DType working = precision.value_or(isFloat(in[1].dtype()) ? in[1].dtype() : DType::Float32);
     const auto rounded = [&](const Tensor& x) { return widened(asDType(x, working)); };
     const auto spread = [&](const Tensor& values) { return kernels::spreadOver(in[0].shape(), values, axis, block); };
     const Tensor ratios = rounded(rounded(in[0]) / rounded(spread(in[1])));
     const Tensor steps = isFloat(dtype) ? ratios : round(ratios);
-    const Tensor codes = in.has(2) ? steps + spread(in[2]) : steps;
+    const std::optional<Tensor> zeroPoint = zeroPointAt(in, 2);
+    const Tensor codes = zeroPoint ? steps + spread(*zeroPoint) : steps;
     if (isFloat(dtype)) return converted(codes, dtype, saturates);
     const int least = dtype == DType::Int8 ? -8 : 0;
     return asDType(hasFourBits ? clip(codes, least, least + 15) : codes, dtype);
@@ -28,11 +29,17 @@ Kernel loadQuantize(NodeInfo& node) {
 
 Kernel loadDequantize(NodeInfo& node) {
   return [axis = node.axis(1), block = node.count("block_size", 0, 0), wanted = node.dtype("output_dtype")](Call& in) {
-    return dequantize(in[0], in[1], {in.optional(2), axis, block, wanted});
+    return dequantize(in[0], in[1], {zeroPointAt(in, 2), axis, block, wanted});
   };
 }
 
 }  // namespace
+
+std::optional<Tensor> zeroPointAt(Call& in, std::size_t input) {
+  const bool isOneCode =
+      in.has(input) && in.isKnown(input) && in.like(input).size() == 1 && isByteCode(in.like(input).dtype());
+  return isOneCode ? in.constant(in.like(input), DType::Float32) : in.optional(input);
+}
 
 Outputs quantizeDynamically(const Tensor& given) {
   const Tensor x = widened(given);

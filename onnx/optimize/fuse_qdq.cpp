@@ -188,17 +188,43 @@ class QdqFusion {
 
     const Tensor steps = weight->scales.reshape({-1}) * x->scale;
     layer.scales = result ? steps / result->scale : steps;
-    double reach = 255.0 * 255 * static_cast<double>(layer.weight->size()) / static_cast<double>(layer.outputs());
     if (info.has(2)) {
       const std::optional<Tensor> bias = biasOf(producer.inputs[2]);
       if (!bias || bias->size() != layer.outputs() || bias->rank() > 2 ||
           (bias->rank() > 0 && bias->size(-1) != bias->size()))
         return false;
-      const Tensor whole = round(bias->reshape({-1}) / steps);
-      reach += max(abs(whole)).item<double>();
-      layer.bias = whole.to(DType::Int32);
+      layer.bias = round(bias->reshape({-1}) / steps);
     }
-    return reach < INT32_MAX && rewriter_.replaceWith(node, layer);
+    if (!fitSums(layer, x->range)) return false;
+    if (layer.bias) layer.bias = layer.bias->to(DType::Int32);
+    return rewriter_.replaceWith(node, layer);
+  }
+
+  /// Whether no sum can pass 32 bits. A quantiser leaves the bias of a dead channel just short of that. Such an output
+  /// has one code whatever its inputs are, and keeps it with a smaller bias and a larger scale.
+  static bool fitSums(IntegerLayer& layer, const kernels::CodeRange& x) {
+    constexpr double kSafeBias = 1 << 30;
+    const Tensor bias = layer.bias.value_or(zeros({1}, {DType::Float64, hostDevice()}));
+    const double most = std::max(x.high - x.zeroPoint, x.zeroPoint - x.low);
+    const std::int64_t depth = layer.weight->size() / layer.outputs();
+    if (all(abs(bias) + most * 255 * static_cast<double>(depth) < INT32_MAX).item<bool>()) return true;
+
+    const Tensor stored = layer.weight->read().to(DType::Float64);
+    const Tensor columns = layer.kind == IntegerLayer::Kind::Columns ? stored : stored.reshape({-1, depth}).transpose();
+    const Tensor reach = sum(abs(layer.weightZeroPoints ? columns - *layer.weightZeroPoints : columns), {0}) * most;
+    const Tensor fits = abs(bias) + reach < INT32_MAX;
+    if (all(fits).item<bool>()) return true;
+    if (!isByteCode(layer.dtype)) return false;
+
+    const Tensor factors = where(fits, 1, abs(bias) / kSafeBias);
+    const auto codeAt = [&, &range = layer.range](const Tensor& sums) {
+      return round(clip(sums * layer.scales.value(), range.low - range.zeroPoint, range.high - range.zeroPoint));
+    };
+    const Tensor isDead = (reach < kSafeBias) & (codeAt(bias - reach * factors) == codeAt(bias + reach * factors));
+    if (!all(fits | isDead).item<bool>()) return false;
+    layer.bias = bias / factors;
+    layer.scales = (layer.scales.value() * factors).to(DType::Float32);
+    return true;
   }
 
   Program& program_;

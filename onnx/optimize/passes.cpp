@@ -23,6 +23,7 @@ constexpr std::array kPasses{
     Pass{"merge-repeats", Optimization::Basic, mergeRepeats},
     kDeadNodes,
     Pass{"qdq", Optimization::Full, fuseQdq},
+    Pass{"lookup-tables", Optimization::Full, makeLookupTables},
     Pass{"integer-weights", Optimization::Basic, lowerIntegerOperators},
     Pass{"quantized-weights", Optimization::Basic, keepWeightsQuantized},
     Pass{"dequantize-constants", Optimization::Basic, foldDequantizedConstants},

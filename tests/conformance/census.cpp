@@ -105,7 +105,7 @@ TEST_CASE("every op runs in each of its dtypes", "[census][conv]") {
 
 TEST_CASE("the census has every kernel of the reference", "[census]") {
   // The packed ones stand in for other ops, on a backend that asks for that. The integer ones go by their results.
-  const std::set<std::string> notOps{"addCodes", "backend",    "hostCopy",     "integerConv",
+  const std::set<std::string> notOps{"addCodes", "backend",    "hostCopy",     "integerConv", "lookUp",
                                      "packRnn",  "packedConv", "packedLinear", "tensor"};
   const std::vector<Op> ops = allOps();
   for (const auto& entry : registry::committedEntries()) {

@@ -102,5 +102,13 @@ TEST_CASE("a sum of codes is that of their values, rounded", "[integer]") {
   }
 }
 
+TEST_CASE("a table gives each code the entry at its byte", "[integer]") {
+  const DType from = GENERATE(UInt8, Int8);
+  const DType to = GENERATE(UInt8, Int8);
+  const Tensor codes = codesOnReference({3, 17, 19, 5}, from).permute({0, 3, 1, 2});
+  const Tensor table = (arange(256, like(Int32)) * 37 + 11).to(to);
+  expectSame(kernels::lookUp(codes.to(device()), table), (codes.to(Int32) * 37 + 11).to(to));
+}
+
 }  // namespace
 }  // namespace tenon::test

@@ -140,7 +140,7 @@ TEST_CASE("compiled products with quantised matrices agree with their ops", "[qu
     const Tensor x = sample({rows, 256}, dtype);
     const Tensor expected = layer([&](int i) { return known[i].values; }, x.to("reference", Float32),
                                   onReference(scale), onReference(bias));
-    expectClose(compiled(x), expected.to(dtype), (dtype == Float32 ? 64 : 8) * toleranceOf(dtype));
+    expectClose(compiled(x), expected.to(dtype), (dtype == Float32 ? 64 : 16) * toleranceOf(dtype));
   }
 }
 

@@ -34,47 +34,60 @@ void QuantizedInput::fill(const Plane& from, std::int64_t top, std::int64_t heig
 
 void QuantizedInput::multiply(float* sums, std::int64_t sumStride, const kernels::QuantizedView& weight,
                               std::int64_t top, std::int64_t left, Tile size) const {
+  if (!isRounded_ && size.rows > 4) return multiplyByTiles(sums, sumStride, weight, top, left, size);
   auto& stretch = threadsOwn<QuantizedStretch>();
   for (std::int64_t column = 0; column < size.columns; column += kPanelOutputs, sums += kPanelOutputs) {
     for (std::int64_t row = 0; row < size.rows; ++row) std::fill_n(sums + row * sumStride, kPanelOutputs, 0);
     for (std::int64_t block = 0; block < blocks_; block += kStretchBlocks) {
-      kernels_.read(stretch, weight, (left + column) / kPanelOutputs, block);
+      kernels_.read(stretch, weight, (left + column) / kPanelOutputs, block, std::min(kStretchBlocks, blocks_ - block));
       const std::int64_t at = top * blocks_ + block;
       if (isRounded_) {
         kernels_.multiplyRounded(stretch,
                                  {sums, sumStride, reinterpret_cast<RoundedBlock*>(rows_) + at, blocks_, size.rows});
       } else {
-        const QuantizedTile<float> tile{sums, sumStride, reinterpret_cast<float*>(rows_) + at * kBlockInputs,
-                                        blocks_ * kBlockInputs, size.rows};
-        size.rows <= 4 ? kernels_.multiplyFloats(stretch, tile) : multiplyByTiles(stretch, tile);
+        kernels_.multiplyFloats(stretch, {sums, sumStride, reinterpret_cast<float*>(rows_) + at * kBlockInputs,
+                                          blocks_ * kBlockInputs, size.rows});
       }
     }
   }
 }
 
-/// Many rows are worth writing the weights out for, as much at a time as the first-level cache holds.
-void QuantizedInput::multiplyByTiles(const QuantizedStretch& stretch, const QuantizedTile<float>& tile) const {
-  constexpr std::int64_t kBlocks = 6;
-  alignas(64) std::array<float, kBlocks * kBlockInputs * kPanelOutputs> weights;
+/// Many rows are worth writing the weights out for, in pieces as wide as a product of floats takes.
+void QuantizedInput::multiplyByTiles(float* sums, std::int64_t sumStride, const kernels::QuantizedView& weight,
+                                     std::int64_t top, std::int64_t left, Tile size) const {
+  constexpr std::int64_t kBlocks = 16;
+  struct Buffers {
+    QuantizedStretch stretch;
+    alignas(64) std::array<float, kBlocks * kBlockInputs * kMaxPanelWidth> weights;
+  };
+  auto& [stretch, weights] = threadsOwn<Buffers>();
   std::array<const float*, kMaxBlockRows> starts;
   GemmTile product{};
   product.a = starts.data();
   product.runLengths = &product.depth;
   product.runCount = 1;
-  product.bStride = kPanelOutputs;
-  product.outStride = tile.sumStride;
-  product.columns = std::min(kPanelOutputs, gemmKernels().panelWidth);
-  product.accumulates = true;
+  product.outStride = sumStride;
   product.prefetch = reinterpret_cast<const char*>(weights.data());
-  for (std::int64_t block = 0; block < stretch.blocks; block += kBlocks) {
-    const std::int64_t count = std::min(kBlocks, stretch.blocks - block);
-    kernels_.dequantize(stretch, block, count, weights.data());
-    product.depth = count * kBlockInputs;
-    for (std::int64_t row = 0; row < tile.rows; ++row) starts[row] = tile.x + row * tile.xStride + block * kBlockInputs;
-    for (std::int64_t left = 0; left < kPanelOutputs; left += product.columns) {
-      product.b = &weights[left];
-      product.out = tile.sums + left;
-      gemmKernels().multiply(product, tile.rows);
+  const std::int64_t widest = std::max(kPanelOutputs, gemmKernels().panelWidth);
+  for (std::int64_t column = 0; column < size.columns; column += widest) {
+    const std::int64_t width = std::min(widest, backend::ceilDiv(size.columns - column, kPanelOutputs) * kPanelOutputs);
+    product.bStride = width;
+    product.columns = std::min(width, gemmKernels().panelWidth);
+    for (std::int64_t block = 0; block < blocks_; block += kBlocks) {
+      const std::int64_t count = std::min(kBlocks, blocks_ - block);
+      for (std::int64_t i = 0; i < width; i += kPanelOutputs) {
+        kernels_.read(stretch, weight, (left + column + i) / kPanelOutputs, block, count);
+        kernels_.dequantize(stretch, &weights[i], width);
+      }
+      product.depth = count * kBlockInputs;
+      product.accumulates = block > 0;
+      for (std::int64_t row = 0; row < size.rows; ++row)
+        starts[row] = reinterpret_cast<const float*>(rows_) + ((top + row) * blocks_ + block) * kBlockInputs;
+      for (std::int64_t i = 0; i < width; i += product.columns) {
+        product.b = &weights[i];
+        product.out = sums + column + i;
+        gemmKernels().multiply(product, size.rows);
+      }
     }
   }
 }
@@ -84,7 +97,7 @@ namespace {
 bool quantizedLinear(Context& context, Tensor& out, const Tensor& x, const kernels::QuantizedPanels& weight,
                      const kernels::Epilogue& epilogue) {
   using backend::ceilDiv;
-  constexpr std::int64_t kMaxRows = 64;
+  constexpr std::int64_t kMaxRows = 128;
   const std::int64_t rows = x.size(0);
   const QuantizedInput input(context, rows, weight);
   if (backend::isDryRun()) return true;

@@ -22,7 +22,8 @@ class QuantizedInput {
                 std::int64_t left, Tile size) const;
 
  private:
-  void multiplyByTiles(const QuantizedStretch& stretch, const QuantizedTile<float>& tile) const;
+  void multiplyByTiles(float* sums, std::int64_t sumStride, const kernels::QuantizedView& weight, std::int64_t top,
+                       std::int64_t left, Tile size) const;
 
   const QuantizedKernels& kernels_;
   std::int64_t inputs_;

@@ -74,11 +74,11 @@ HWY_FLATTEN void readAs(QuantizedStretch& stretch, const kernels::QuantizedView&
   }
 }
 
-void read(QuantizedStretch& stretch, const kernels::QuantizedView& matrix, std::int64_t panel,
-          std::int64_t firstBlock) {
+void read(QuantizedStretch& stretch, const kernels::QuantizedView& matrix, std::int64_t panel, std::int64_t firstBlock,
+          std::int64_t blocks) {
   const DType dtype = matrix.format.scaleDType;
   stretch.codes = matrix.block(panel, firstBlock);
-  stretch.blocks = std::min(kStretchBlocks, matrix.blocks - firstBlock);
+  stretch.blocks = blocks;
   stretch.groupLog2 = matrix.format.groupLog2;
   stretch.hasOffsets = matrix.format.terms() > 1;
   (dtype == DType::Float16 ? readAs<hwy::float16_t>
@@ -253,11 +253,11 @@ void multiplyFloats(const QuantizedStretch& stretch, const QuantizedTile<float>&
 }
 
 template <int Bits>
-HWY_FLATTEN void dequantize(const QuantizedStretch& stretch, std::int64_t first, std::int64_t count, float* values) {
-  for (std::int64_t block = first; block < first + count; ++block, values += kBlockInputs * kPanelOutputs) {
+HWY_FLATTEN void dequantize(const QuantizedStretch& stretch, float* values, std::int64_t stride) {
+  for (std::int64_t block = 0; block < stretch.blocks; ++block, values += kBlockInputs * stride) {
     for (std::int64_t left = 0; left < kPanelOutputs; left += kLanes) {
       forEachValue<Bits, 1>(stretch, block, left, [&](int input, int /*v*/, Floats row) HWY_ATTR {
-        hn::Store(row, kFloats, values + input * kPanelOutputs + left);
+        hn::Store(row, kFloats, values + input * stride + left);
       });
     }
   }

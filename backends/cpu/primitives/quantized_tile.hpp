@@ -43,13 +43,14 @@ struct QuantizedTile {
 
 /// For codes of one width.
 struct QuantizedKernels {
-  void (*read)(QuantizedStretch&, const kernels::QuantizedView&, std::int64_t panel, std::int64_t firstBlock);
+  void (*read)(QuantizedStretch&, const kernels::QuantizedView&, std::int64_t panel, std::int64_t firstBlock,
+               std::int64_t blocks);
   void (*round)(RoundedBlock* to, const float* from, std::int64_t blocks);
   void (*multiplyRounded)(const QuantizedStretch&, const QuantizedTile<RoundedBlock>&);
   /// For up to four rows.
   void (*multiplyFloats)(const QuantizedStretch&, const QuantizedTile<float>&);
-  /// Some blocks, as [inputs, 32].
-  void (*dequantize)(const QuantizedStretch&, std::int64_t first, std::int64_t count, float* values);
+  /// As a row of 32 for each input.
+  void (*dequantize)(const QuantizedStretch&, float* values, std::int64_t stride);
 };
 
 /// By the bits of a code. Filled while the library loads.

@@ -15,6 +15,7 @@ void foldDequantizedConstants(Program& program);
 
 /// Has the operators between DequantizeLinear and QuantizeLinear work on the codes.
 void fuseQdq(Program& program);
+void makeLookupTables(Program& program);
 
 /// Has the integer operators whose weights are constants pack those.
 void lowerIntegerOperators(Program& program);

@@ -23,6 +23,9 @@ namespace tenon::onnx {
   return {zeroPoint, dtype == DType::Int8 ? -128 : 0, dtype == DType::Int8 ? 127 : 255};
 }
 
+/// An input that may be left out. One constant code comes as a float, which spares each run the cast.
+[[nodiscard]] std::optional<Tensor> zeroPointAt(Call& in, std::size_t input);
+
 /// DynamicQuantizeLinear: the codes, their scale and their zero point.
 [[nodiscard]] Outputs quantizeDynamically(const Tensor& x);
 

@@ -17,6 +17,7 @@ class Rewriter {
   /// The same for any operator, and for any number of uses.
   [[nodiscard]] Node* maker(ValueId id) const { return usesOf(id) == 1 ? makers_[id] : nullptr; }
   [[nodiscard]] Node* anyMaker(ValueId id, std::string_view op) const { return maker(id, op, usesOf(id)); }
+  [[nodiscard]] Node* anyMaker(ValueId id) const { return id < makers_.size() ? makers_[id] : nullptr; }
   [[nodiscard]] std::size_t usesOf(ValueId id) const { return id < uses_.size() ? uses_[id] : 0; }
 
   /// A constant float with one value and no more axes than `maxRank`, and the relative error of its dtype.

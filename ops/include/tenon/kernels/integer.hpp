@@ -104,6 +104,12 @@ struct AddCodes {
   using Signature = bool(backend::Context&, Tensor& out, const Tensor& a, const Tensor& b, const CodeSum& sum);
 };
 
+/// Optional, by the result's dtype: `out[i] = table[the byte of codes[i]]`, for contiguous vectors of 8-bit codes.
+struct LookUp {
+  static constexpr std::string_view name = "lookUp";
+  using Signature = bool(backend::Context&, Tensor& out, const Tensor& codes, const Tensor& table);
+};
+
 /// Optional, for int32: Matmul of int8 operands, for a batch of 1. Both have the depth innermost.
 struct IntegerMatmul {
   static constexpr std::string_view name = "integerMatmul";
@@ -129,6 +135,9 @@ struct ScaledMatmul {
 
 /// The operands broadcast. The result keeps the order of an image that is channels-last.
 [[nodiscard]] TENON_API Tensor addCodes(const Tensor& a, const Tensor& b, const CodeSum& sum, DType dtype);
+
+/// `table` is a contiguous [256]. The result keeps the order of an image that is channels-last.
+[[nodiscard]] TENON_API Tensor lookUp(const Tensor& codes, const Tensor& table);
 
 /// Scales or zero points as QuantizeOptions describes them, in float32 or wider and shaped to broadcast to `shape`.
 [[nodiscard]] TENON_API Tensor spreadOver(const Shape& shape, const Tensor& values, int axis, std::int64_t blockSize);
