@@ -372,7 +372,7 @@ def test_a_dead_channel_leaves_its_layer_integer(device, tmp_path):
     nodes += [node("DequantizeLinear", ["x", "one", "zero"], ["xf"]), node("Gemm", ["xf", "wf", "bf"], ["v"], transB=1)]
     inputs = {"x": np.full((1, 3), 255, "u1")}
     model = make_model([*nodes, node("QuantizeLinear", ["v", "one", "zero"], ["y"])], inputs, ["y"], constants)
-    require_as(np.array([[128, 0, 192]], "u1"), model, inputs, device)
+    assert to_numpy(load(model, device).run(inputs)["y"]).tolist() == [[128, 0, 192]]
     assert kernels_in(model, inputs, tmp_path, "--backend", "cpu") == {"integerConv": 1}
 
 
