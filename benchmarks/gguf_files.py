@@ -50,6 +50,8 @@ def random_blocks(size: int, kind: str) -> Any:
     gguf = importlib.import_module("gguf")
     values, length = gguf.GGML_QUANT_SIZES[gguf.GGMLQuantizationType[kind]]
     blocks = np.random.default_rng(0).integers(0, 256, (BLOCK // values, length), np.uint8)
+    if kind == "Q4_0":  # Without the code for -8 the weights have a mean of 0, and a deep model stays within float16.
+        blocks |= np.where(blocks & 15, 0, 8).astype(np.uint8) | np.where(blocks >> 4, 0, 128).astype(np.uint8)
     at, *scales = SCALES[kind]
     blocks[:, at : at + 2 * len(scales)] = np.array(scales, np.float16).view(np.uint8)
     return np.resize(blocks, (-(-size // values), length))

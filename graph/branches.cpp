@@ -40,6 +40,11 @@ Branches splitIntoBranches(const Recording& recording, std::size_t count) {
     const backend::Uses& uses = recording.steps[i].uses();
     VectorClock clock{};
     for (const auto [tensor, writes] : uses) clock.join((writes ? used : written)[Recording::indexOf(*tensor)]);
+    // A step that reads weights alone, to dequantise them say, could run far ahead, and its result would be kept long.
+    const auto readsInput = [&](const auto& use) {
+      return !use.writes && recording.bufferOf(*use.tensor).role != Buffer::Role::Captured;
+    };
+    if (i > 0 && std::ranges::none_of(uses, readsInput)) clock.join(result.done.back());
     const std::size_t branch = branchFor(clock, ends, count);
     if (ends[branch] > 0) clock.join(result.done[ends[branch] - 1]);
 

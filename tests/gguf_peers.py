@@ -55,7 +55,9 @@ def test_every_tensor_has_the_values_that_the_gguf_package_gives(tools, kind):
 def test_the_perplexity_is_that_of_llama_cpp(tools, kind, tmp_path):
     path, text = quantized(tools, kind), TEXT.strip()
     (tmp_path / "text").write_text(text)
-    report = succeed("sh", "-c", '"$@" 2>&1', "-", tools[0] / "llama-perplexity", "-m", path, "-f", tmp_path / "text")
+    report = succeed(
+        "/bin/sh", "-c", '"$@" 2>&1', "-", tools[0] / "llama-perplexity", "-m", path, "-f", tmp_path / "text"
+    )
     theirs = float(re.search(r"PPL = ([\d.]+)", report)[1])
     for activations in ("--int8-activations", "--float-activations"):
         ours = float(generate(path, text, "--perplexity", "--backend", "cpu", activations).split()[1].rstrip(","))

@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 
-import httpx
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -19,7 +18,7 @@ def fetch() -> str:
         # One by one, since a mirror may serve a repository's files but not its listing.
         downloads = [hf_hub_download(MODEL, name) for name in FILES]
         return str(Path(downloads[0]).parent)
-    except (OSError, httpx.HTTPError) as error:
+    except Exception as error:  # Which HTTP library raises it depends on the version of huggingface_hub.
         sys.exit(f"Cannot download {MODEL}: {error}\nPass the folder of a model with --model.")
 
 

@@ -1,3 +1,4 @@
+#include <tenon/backend/label.hpp>
 #include <tenon/kernels/domain.hpp>
 #include <tenon/kernels/quantized.hpp>
 
@@ -56,10 +57,11 @@ bool dequantizeRows(Context& context, Tensor& out, const kernels::QuantizedPanel
   const std::int64_t blocks = across * ceilDiv(out.size(0), kRowsDown);
   if (blocks > INT32_MAX) return false;
   if (backend::isDryRun()) return true;
-  launch(streamOf(context), dequantize<T>, blocks, kBlock, backend::data<T>(out),
-         {kernels::QuantizedView(matrix), indices ? backend::data<std::int64_t>(*indices) : nullptr,
-          indices ? queueOf(context).fault() : nullptr, "embedding", matrix.outputs, matrix.inputs, out.size(0),
-          static_cast<unsigned>(across), matrix.inputs % kRun == 0 && isAligned(backend::data(out))});
+  launch(
+      streamOf(context), dequantize<T>, blocks, kBlock, backend::data<T>(out),
+      {kernels::QuantizedView(matrix), indices ? backend::data<std::int64_t>(*indices) : nullptr,
+       indices ? queueOf(context).fault() : nullptr, backend::lastingName("embedding"), matrix.outputs, matrix.inputs,
+       out.size(0), static_cast<unsigned>(across), matrix.inputs % kRun == 0 && isAligned(backend::data(out))});
   return true;
 }
 

@@ -2,8 +2,6 @@
 // gate's and the one that it multiplies, and its warps split the depth. A QuantizedMatrix is never written, so they
 // fetch their codes and scales while the kernel before is still running.
 
-#include <cstdlib>
-
 #include <tenon/kernels/quantized_decoding.hpp>
 
 #include "kernels/quantized_blocks.cuh"
@@ -40,7 +38,6 @@ struct QuantizedJob {
   int rows;
   int depth;
   int warpBlocks{};
-  int prefetchBlocks{};
   float epsilon;  ///< Negative if there is no norm.
   Activation activation;
   bool isGated;
@@ -97,20 +94,6 @@ __device__ void stageTerms(float* to, const kernels::QuantizedView& weight, int 
   __syncwarp();
 }
 
-/// A warp asks L2 for some blocks, with their scales.
-__device__ void prefetchBlocks(const kernels::QuantizedView& weight, int panel, int first, int end) {
-  const auto prefetch = [](const void* from, const void* to) {
-#pragma unroll 1
-    for (const char* at = static_cast<const char*>(from) + threadIdx.x % 32 * 128; at < to; at += 32 * 128)
-      prefetchLine(at);
-  };
-  const int size = weight.format.scaleDType == DType::Float32 ? 4 : weight.format.scaleDType == DType::Float16 ? 2 : 1;
-  const auto* const scales = static_cast<const char*>(weight.scales);
-  prefetch(weight.block(panel, first), weight.block(panel, end));
-  prefetch(scales + weight.scalesAt(panel, first * kBlockInputs) * size,
-           scales + weight.scalesAt(panel, end * kBlockInputs) * size);
-}
-
 /// The whole thread block writes the rows, RMS-normalised, side by side.
 template <class T>
 __device__ void normalizeRows(T* to, const QuantizedJob<T>& job) {
@@ -148,8 +131,9 @@ __device__ void normalizeRows(T* to, const QuantizedJob<T>& job) {
   __syncthreads();
 }
 
-template <class T, int Bits, class Sums>
-__global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && Bits == 4 ? 2 : 1)
+/// With `IsPlain`, a block has one scale and no offset.
+template <class T, int Bits, class Sums, bool IsPlain>
+__global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && IsPlain ? 2 : 1)
     projectQuantized(const __grid_constant__ QuantizedJob<T> job) {
   static_assert(Sums::kRows * kPanelOutputs <= kStagedTerms);
   extern __shared__ __align__(16) float shared[];
@@ -166,9 +150,9 @@ __global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && Bits == 4 
   const kernels::QuantizedView& weight = job.products[job.isGated ? warp % 2 : which].weight;
   const int begin = min(static_cast<int>(weight.blocks), (warp >> (sides - 1)) * job.warpBlocks);
   const int end = min(static_cast<int>(weight.blocks), begin + job.warpBlocks);
-  const bool isSplit = weight.format.groupLog2 == 4;
+  const bool isSplit = !IsPlain && weight.format.groupLog2 == 4;
   const int stretch = isSplit ? kStagedGroups / 2 : kStagedGroups;
-  const int warpFloats = weight.format.terms() * kStagedTerms;
+  const int warpFloats = (IsPlain ? 1 : weight.format.terms()) * kStagedTerms;
   float* const staged = shared + warp * warpFloats;
 
   admitNextKernel();
@@ -201,8 +185,6 @@ __global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && Bits == 4 
 #pragma unroll 1
   do {
     const int last = min(first + stretch, end);
-    prefetchBlocks(weight, panel, min(first == begin ? begin + kInFlight : first + job.prefetchBlocks, end),
-                   min(last + job.prefetchBlocks, end));
     if (first < end) stageTerms(staged, weight, panel, first * kBlockInputs, end * kBlockInputs);
     if (first == begin) {
       awaitEarlierKernels();
@@ -249,27 +231,24 @@ __global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && Bits == 4 
   }
 }
 
-int knob(const char* name, int otherwise) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : otherwise;
-}
-
 template <class T, int Bits, class Sums>
 bool launchWith(CudaQueue& queue, QuantizedJob<T>& job, std::int64_t panels) {
   const kernels::QuantizedView& weight = job.products[0].weight;
   const std::int64_t units = panels * ceilDiv(job.rows, Sums::kRows);
   const int sides = job.isGated ? 2 : 1;
   // As many warps as keep the memory busy, if each then has a few blocks.
-  int warps =
-      static_cast<int>(lanesFor(sides * ceilDiv(weight.blocks, knob("QMIN", kInFlight)), knob("QMAXW", kMaxWarps)));
-  while (warps > knob("QMINW", 4) && units * warps > knob("QWARPS", 32) * queue.multiprocessors()) warps /= 2;
+  int warps = static_cast<int>(lanesFor(sides * ceilDiv(weight.blocks, kInFlight), kMaxWarps));
+  while (warps > 4 && units * warps > 32 * queue.multiprocessors()) warps /= 2;
   warps = std::max(warps, 2);
   job.warpBlocks = static_cast<int>(ceilDiv(weight.blocks, warps / sides));
-  job.prefetchBlocks = knob("QPRE", 0);
   const std::int64_t bytes =
       warps * weight.format.terms() * kStagedTerms * 4 + (job.epsilon >= 0 ? job.rows * job.depth * sizeof(T) : 0);
   if (bytes > queue.local<DeviceLimits>().sharedBytes / 2) return false;
-  launchEarly(queue, projectQuantized<T, Bits, Sums>, units, 32 * warps, bytes, job);
+  // Four bits leave the least time for each block, so their commonest form has a kernel of its own.
+  constexpr bool kMayBePlain = Bits == 4 && Sums::kRows >= 8;
+  const bool isPlain = weight.format.terms() == 1 && weight.format.groupLog2 > 4;
+  launchEarly(queue, isPlain ? projectQuantized<T, Bits, Sums, kMayBePlain> : projectQuantized<T, Bits, Sums, false>,
+              units, 32 * warps, bytes, job);
   return true;
 }
 

@@ -110,7 +110,8 @@ class ScalarSums {
 };
 
 /// By tensor cores, for 16-bit floats since Ampere. The weights are the left operand, as two tiles of 16 outputs, and
-/// each 8 rows are a right one. Both take the inputs in the threads' order, which leaves a sum as it is.
+/// each 8 rows are a right one. Both take the inputs in the threads' order, and a quad's even ones first, which leaves
+/// a sum as it is.
 template <class T, int Bits, int Tiles>
 class TensorCoreSums {
  public:
@@ -130,11 +131,17 @@ class TensorCoreSums {
     return inputs;
   }
 
-  __device__ void add(const HeldCodes<Bits>& codes, const Inputs& x, const BlockTerms& terms) {
+  __device__ void add(const HeldCodes<Bits>& codes, const Inputs& given, const BlockTerms& terms) {
     std::uint32_t weights[2][2][4];  // By the tile, and by the quad.
 #pragma unroll
     for (int i = 0; i < 16; ++i)
-      weights[i / 8][i / 4 % 2][i % 4] = pairOf(codes.quad(i / 8 * 2 + i % 2, i / 4 % 2), i / 2 % 2);
+      weights[i / 8][i / 4 % 2][i % 4] = pairOf(codes, i / 8 * 2 + i % 2, i / 4 % 2, i / 2 % 2);
+    Inputs x;
+#pragma unroll
+    for (int i = 0; i < 4 * Tiles; ++i) {
+      const Packet<std::uint32_t>& pairs = given.pairs[i / 4];
+      x.pairs[i / 4][i % 4] = __byte_perm(pairs[i & 2], pairs[(i & 2) + 1], i % 2 == 0 ? 0x5410 : 0x7632);
+    }
     if (!terms.isSplit) return addGroup(weights, x, terms, 0);
 #pragma unroll 1
     for (int group = 0; group < 2; ++group)
@@ -154,11 +161,17 @@ class TensorCoreSums {
  private:
   static constexpr bool kIsHalf = std::is_same_v<T, Float16>;
 
-  /// A code in the low bits of 1024, or of bfloat16's 128, adds itself to that.
-  __device__ static std::uint32_t pairOf(std::uint32_t quad, int which) {
-    constexpr std::uint32_t kBase = kIsHalf ? 0x64006400 : 0x43004300;
-    std::uint32_t pair = __byte_perm(quad, kBase, which == 0 ? 0x5150 : 0x5352);
-    std::uint32_t middle = kBase + (0x00010001 << (Bits - 1));
+  /// The even or the odd codes of a quad. A code in the low bits of 1024, or of bfloat16's 128, adds itself to that.
+  /// So does one in the next four bits of 64, which spares float16 a shift.
+  __device__ static std::uint32_t pairOf(const HeldCodes<Bits>& codes, int output, int quad, int parity) {
+    const int place = kIsHalf && Bits == 4 ? 4 * quad : 0;
+    const std::uint32_t base = !kIsHalf ? 0x43004300 : place == 0 ? 0x64006400 : 0x54005400;
+    const std::uint32_t word = Bits == 4 ? codes.words[0][output] >> (4 * quad - place) : codes.quad(output, quad);
+    std::uint32_t pair;  // (a & b) | c, of which the compiler would make two instructions.
+    asm("lop3.b32 %0, %1, %2, %3, 0xEA;"
+        : "=r"(pair)
+        : "r"(word >> 8 * parity), "r"(((1U << Bits) - 1) * 0x00010001 << place), "r"(base));
+    std::uint32_t middle = base + (0x00010001 << (Bits - 1 + place));
     if constexpr (!kIsHalf && Bits == 8) middle ^= pair & 0x00800080, pair &= ~0x00800080;  // It has only 7 such bits.
 #if __CUDA_ARCH__ >= 800
     if constexpr (kIsHalf) {

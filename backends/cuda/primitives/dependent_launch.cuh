@@ -52,7 +52,7 @@ struct Prefetch {
   int bytes = 0;
 };
 
-/// The kernels that have been given leave to take more than 48 KB of shared memory.
+/// The kernels that have been given leave to take more than 48 KB of shared memory, their static part included.
 struct WidenedKernels : std::set<const void*> {};
 
 /// It may take as much shared memory as `DeviceLimits` says. Clusters of several blocks need Hopper or later.
@@ -62,8 +62,12 @@ void launchEarly(CudaQueue& queue, void (*kernel)(Job), dim3 blocks, dim3 thread
   if (backend::isDryRun()) return;
   const auto* const function = reinterpret_cast<const void*>(kernel);
   const auto& limits = queue.local<DeviceLimits>();
-  if (sharedBytes > 48 << 10 && queue.local<WidenedKernels>().insert(function).second)
-    check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, limits.sharedBytes));
+  if (sharedBytes > 32 << 10 && queue.local<WidenedKernels>().insert(function).second) {
+    cudaFuncAttributes known{};
+    check(cudaFuncGetAttributes(&known, function));
+    check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               limits.sharedBytes - static_cast<int>(known.sharedSizeBytes)));
+  }
   std::array<cudaLaunchAttribute, 2> attributes{};
   cudaLaunchConfig_t configuration{blocks,         threads,           static_cast<std::size_t>(sharedBytes),
                                    queue.stream(), attributes.data(), 0};
