@@ -595,7 +595,59 @@ def split(x: Tensor, count: int, axis: int = 0) -> list[Tensor]:
 def pad(x: Tensor, widths: Sequence[tuple[int, int]], *, mode: str = 'constant', value: float | None = None) -> Tensor:
     """Pads the last axes, with a pair of (before, after) for each."""
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, activation: str | None = None) -> Tensor: ...
+def quantize(x: Tensor, scale: Tensor, zero_point: Tensor | None = None, *, axis: int = 0, block_size: int = 0, dtype: numpy.typing.DTypeLike | None = None) -> Tensor:
+    """`round(x / scale) + zero_point`, saturated, by tensor, axis or block."""
+
+def dequantize(codes: Tensor, scale: Tensor, zero_point: Tensor | None = None, *, axis: int = 0, block_size: int = 0, dtype: numpy.typing.DTypeLike | None = None) -> Tensor:
+    """`(codes - zero_point) * scale`."""
+
+def integer_matmul(a: Tensor, b: Tensor, *, a_zero_point: Tensor | None = None, b_zero_point: Tensor | None = None) -> Tensor:
+    """
+    `matmul` of int8 or uint8 operands, less their zero points, summed exactly in int32.
+    """
+
+def scaled_matmul(a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor, *, dtype: numpy.typing.DTypeLike | None = None) -> Tensor:
+    """`(a * a_scale) @ (b * b_scale)`, for float8 matrices."""
+
+class QuantizedMatrix:
+    """
+    A weight of [outputs, inputs] as packed codes, for `linear` and `embedding`.
+    """
+
+    def __init__(self, weight: Tensor, *, bits: int = 4, group_size: int = 32, symmetric: bool = True) -> None: ...
+
+    @staticmethod
+    def from_codes(codes: Tensor, scales: Tensor, *, bits: int, group_size: int, zero_points: Tensor | None = None) -> QuantizedMatrix:
+        """
+        The values `(codes - zero_points) * scales`, from one code in each element.
+        """
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def device(self) -> str: ...
+
+    @property
+    def bits(self) -> int: ...
+
+    @property
+    def group_size(self) -> int: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def to(self, device: str) -> QuantizedMatrix: ...
+
+    def with_int8_activations(self) -> QuantizedMatrix:
+        """The same weight, whose products first round each 32 inputs to int8."""
+
+    def dequantize(self, *, dtype: numpy.typing.DTypeLike | None = None) -> Tensor: ...
+
+def embedding(indices: Tensor, table: QuantizedMatrix, *, dtype: numpy.typing.DTypeLike | None = None) -> Tensor:
+    """The rows that `indices` name."""
+
+def linear(x: Tensor, weight: Tensor | QuantizedMatrix, bias: Tensor | None = None, *, activation: str | None = None) -> Tensor: ...
 
 def conv(x: Tensor, weight: Tensor, bias: Tensor | None = None, *, stride: int | Sequence[int] = 1, padding: str | int | Sequence[int] | Sequence[tuple[int, int]] = 0, dilation: int | Sequence[int] = 1, groups: int = 1, activation: str | None = None) -> Tensor: ...
 
@@ -658,6 +710,13 @@ class TensorFile:
 
     def load(self, name: str, *, dtype: numpy.typing.DTypeLike | None = None, device: str | None = None) -> Tensor: ...
 
+    def quantization(self, name: str) -> str:
+        r"""
+        The type of its blocks, such as 'Q4_K', or \'\' if it is not stored quantised.
+        """
+
+    def load_quantized(self, name: str, *, device: str | None = None) -> QuantizedMatrix: ...
+
     def load_all(self, *, dtype: numpy.typing.DTypeLike | None = None, device: str | None = None) -> dict[str, Tensor]: ...
 
 def _save(path: str | os.PathLike, tensors: Mapping[str, Tensor], metadata: Mapping[str, str], compress: bool, shard_bytes: int | None) -> None: ...
@@ -697,7 +756,7 @@ class _Port:
 class _Model:
     """An ONNX model, from its path or its bytes. Threads may share it."""
 
-    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None, seed: int | None = None, append_in_place: bool = False) -> None:
+    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None, seed: int | None = None, append_in_place: bool = False, weight_bits: int | None = None, int8_activations: bool = False) -> None:
         """
         `folder` is where the external data of bytes is. docs/onnx.md describes the other options.
         """
