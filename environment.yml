@@ -21,6 +21,12 @@ dependencies:
   - miniz>=3
   - zlib
   - dlpack>=1.1
+  # The vulkan backend
+  - libvulkan-headers
+  - libvulkan-loader
+  - vulkan-memory-allocator
+  - spirv-headers
+  - glslang
   # Python package
   - nanobind=2.12 # The committed stub is as this version writes it.
   - meson-python
@@ -46,6 +52,8 @@ dependencies:
   - tokenizers
   - gguf
   - pytest-xdist
+  - mesa-lavapipe # A Vulkan device in software.
+  - vulkan-validation-layers
   # Lint
   - clang-tools=22
   - clang-22 # For its built-in headers, which clang-tidy needs.

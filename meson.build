@@ -58,15 +58,27 @@ meson.override_dependency('tenon', tenon_dep)
 subdir('onnx')
 subdir('static')
 subdir('tools')
+modules = {}
 subdir('backends/cuda')
+subdir('backends/vulkan')
 # As in an installation, the modules and the conformance suite are in folders beside libtenon.
-links = []
-foreach link, folder : {'tenon-backends': 'backends/cuda', 'tenon-conformance': 'tests'}
-  links += custom_target(output: link, command: ['ln', '-sfn', folder, '@OUTPUT@'], build_by_default: true)
+links = custom_target(output: 'tenon-conformance', command: ['ln', '-sfn', 'tests', '@OUTPUT@'], build_by_default: true)
+module_links = {}
+foreach name, module : modules
+  module_links += {
+    name: custom_target(
+      input: module,
+      output: f'@name@.linked',
+      command: ['sh', '-c', 'mkdir -p tenon-backends && ln -sfr "$0" tenon-backends && touch "$1"', '@INPUT@', '@OUTPUT@'],
+      build_by_default: true,
+    ),
+  }
 endforeach
-modules += links
+vulkan_link = module_links.get('vulkan', [])
+backend_links = [module_links.get('cuda', []), vulkan_link]
 alias_target('library', libtenon, has_onnx ? libtenon_onnx : [])
-alias_target('modules', modules)
+alias_target('modules', backend_links, links)
+alias_target('vulkan', vulkan_link, links)
 alias_target('generated', generated, links)
 
 subdir('bindings/python')
@@ -84,6 +96,7 @@ summary(
     'ONNX': has_onnx,
     'CUDA module': has_cuda,
     'Layers on cuDNN': has_cudnn,
+    'Vulkan module': has_vulkan,
     'The tenon command': has_cli,
   },
   bool_yn: true,

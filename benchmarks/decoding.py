@@ -85,7 +85,7 @@ def run_watched(command: list[object], device: str) -> tuple[Any, float]:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+", errors="replace") as errors:
         with subprocess.Popen([*map(str, command)], stdout=output, stderr=errors, env=environment) as process:
             while process.poll() is None:
-                peak = max(peak, used_megabytes() if device == "cuda" else before + resident_peak(process.pid))
+                peak = max(peak, used_megabytes() if device != "cpu" else before + resident_peak(process.pid))
                 time.sleep(POLL_SECONDS)
         output.seek(0)
         errors.seek(0)
@@ -107,7 +107,7 @@ def in_tenon(case: Case, arguments: argparse.Namespace) -> Any:
         report, megabytes = run_watched([*command, "--dtype", case.dtype], case.device)
         return report | {"peak_megabytes": megabytes, "version": ""}
     file = gguf_files.fetch(case.shape, case.dtype, arguments.cache)
-    command += ["--gguf", file, "--dtype", "float16" if case.device == "cuda" else "float32"]
+    command += ["--gguf", file, "--dtype", "float32" if case.device == "cpu" else "float16"]
     report, megabytes = run_watched(command, case.device)
     share = (
         (report["peak_megabytes"] - report["idle_megabytes"] - report["cache_megabytes"]) * 1e6 / file.stat().st_size

@@ -15,7 +15,7 @@ from cpu_models import ROOT, positive
 from gpu_cases import CASES, Case
 from gpu_usage import used_megabytes, with_pytorch_libraries
 from scoreboard import Scoreboard, select, shared_options, timing_of
-from turns import TENON
+from turns import TENON, Timing
 from workers import Worker
 from zoo.agreement import Criterion
 
@@ -82,7 +82,8 @@ class Session:
         worker = Worker("run_on_device.py", *files, *options, environment=environment)
         return self.stack.enter_context(worker)
 
-    def measure(self, case: Case) -> None:
+    def timings_of(self, case: Case) -> tuple[dict[str, Timing], str]:
+        """Each side's, and a note on Tenon's."""
         reference = np.load(case.reference(self.arguments.cache))
         criterion = Criterion(max(LEAST_TOLERANCE, ERROR_FACTOR * float(reference["error"])))
         workers = {TENON.name: self.start_tenon(case)} | ({PEER: self.peers[case][0]} if case in self.peers else {})
@@ -105,7 +106,10 @@ class Session:
             note = f"loads in {checked[TENON.name]['load_seconds']:.2f} s"
             if self.rate and case.name.startswith("E1"):
                 note += f"; {reference['operations'] / ours.seconds / self.rate:.0%} of matmul"
-        self.board.add(case.name, timings, note)
+        return timings, note
+
+    def measure(self, case: Case) -> None:
+        self.board.add(case.name, *self.timings_of(case))
 
     def profile(self, case: Case) -> None:
         with self.start_tenon(case, self.arguments.profile) as worker:

@@ -15,7 +15,7 @@ from gpu_usage import card_name
 from turns import TENON, Timing
 
 EARLIER = " (earlier)"
-HEADING = f"{'Row':4}{'Case':42} {'Side':29}{'Median ms':>10}{'Spread':>8}{'First ms':>10}{'Peak MB':>9}{'Error':>7}"
+HEADING = f"{'Row':5}{'Case':41} {'Side':29}{'Median ms':>10}{'Spread':>8}{'First ms':>10}{'Peak MB':>9}{'Error':>7}"
 
 
 def timing_of(times: list[float], first: float, megabytes: float, error: float = 0, version: str = "") -> Timing:
@@ -73,7 +73,7 @@ class Result:
             remarks = [f"{self.ratio:.2f}×" if self.ratio else "", self.note] if side == TENON.name else []
             error = f"{each.error:.0e}" if each.error else "-"
             yield (
-                f"{self.row:4}{self.case:42} {side:29}{each.seconds * 1e3:10.4g}{each.spread:8.1%}"
+                f"{self.row:5}{self.case:41} {side:29}{each.seconds * 1e3:10.4g}{each.spread:8.1%}"
                 f"{each.first_seconds * 1e3:10.1f}{each.megabytes:9.0f}{error:>7}  {'; '.join(filter(None, remarks))}"
             ).rstrip()
 

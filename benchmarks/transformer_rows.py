@@ -1,4 +1,4 @@
-"""Rows A1, E1, E2, D1 to D4 and Q1 to Q4 for `run.py`. Each runs its script, and gives lines of a Markdown table."""
+"""Rows A1, E1, E2, D1 to D4, Q1 to Q4 and K1 for `run.py`. Each runs its script, and gives a Markdown table."""
 
 import functools
 import sys
@@ -16,6 +16,7 @@ SCRIPTS = {
     "D4": "decoding_onnx.py",
     **dict.fromkeys(["Q1", "Q4"], "quantized_products.py"),
     "Q3": "quantized_models.py",
+    **dict.fromkeys(["K1-O", "K1-D", "K1-E"], "vulkan_rows.py"),
 }
 
 

@@ -28,13 +28,15 @@ std::atomic<DeviceState*> lastOpened = nullptr;
 /// The backends and devices that have been opened.
 class Devices {
  public:
-  static DeviceState& open(const DeviceRequest& request) {
+  static DeviceState& open(const DeviceRequest& request, bool isInList = false) {
     const backend::ForkGuard guard;
     static Devices& devices = *new Devices;
     const std::scoped_lock lock(devices.mutex_);
     std::unique_ptr<DeviceState>& state = devices.states_[{request.backend, request.index}];
     if (!state) state = devices.make(request);
     state->requireUsable();
+    if (isInList && state->backend.isSoftware(request.index))
+      fail<DeviceError>(state->name, "a list passes over a software device; name it alone to use it");
     return *state;
   }
 
@@ -71,9 +73,10 @@ class Devices {
 DeviceState& openFirstUsable(std::string_view text) {
   detail::applyDebugEnvironment();
   std::vector<std::string> reasons;
-  for (const DeviceRequest& request : detail::parseDevices(text)) {
+  const std::vector<DeviceRequest> requests = detail::parseDevices(text);
+  for (const DeviceRequest& request : requests) {
     try {
-      return Devices::open(request);
+      return Devices::open(request, requests.size() > 1);
     } catch (const Error& error) {
       reasons.emplace_back(error.what());
     }

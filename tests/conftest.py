@@ -19,6 +19,10 @@ def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="fail, rather than skip, without a GPU")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "uninstrumented: measures memory, which a sanitizer swells")
+
+
 def run(program, *arguments, **environment):
     command = [BUILD / program, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **environment})
@@ -30,20 +34,29 @@ def succeed(program, *arguments, **environment):
     return result.stdout
 
 
-@pytest.fixture(scope="session")
-def gpu(request):
-    result = run("examples/first-program", "cuda")
+def require_device(request, name, devices):
+    result = run("examples/first-program", devices)
     if result.returncode != 0:
         if request.config.getoption("gpu"):
-            pytest.fail(f"--gpu was given, and cuda is not usable: {result.stderr}", pytrace=False)
+            pytest.fail(f"--gpu was given, and {name} is not usable: {result.stderr}", pytrace=False)
         pytest.skip("no usable GPU")
 
 
-@pytest.fixture(params=["reference", "cpu", "mock", "cuda"])
+@pytest.fixture(scope="session")
+def gpu(request):
+    require_device(request, "cuda", "cuda")
+
+
+@pytest.fixture(scope="session")
+def vulkan_gpu(request):
+    require_device(request, "vulkan", "vulkan,vulkan")  # A list passes over a software device.
+
+
+@pytest.fixture(params=["reference", "cpu", "mock", "cuda", "vulkan"])
 def device(request, monkeypatch):
     monkeypatch.setenv("TENON_BACKEND_PATH", str(BUILD / "tests"))
-    if request.param == "cuda":
-        request.getfixturevalue("gpu")
+    if needed := {"cuda": "gpu", "vulkan": "vulkan_gpu"}.get(request.param):
+        request.getfixturevalue(needed)
     return request.param
 
 

@@ -7,7 +7,7 @@ from generate_support import ARCHITECTURES, ids, smollm, write_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 torch.set_grad_enabled(False)
-pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda", "vulkan"], indirect=True)
 QUESTION = "Tell me a long story about a carpenter who builds a boat."
 STEPS = 64
 

@@ -104,7 +104,7 @@ suites += executable('failing-allocations', 'programs/failing_allocations.cpp', 
 alias_target('test-programs', suites)
 suites += executable('models', 'models/vad.cpp', dependencies: [suite_dep, vad_dep], kwargs: quick)
 suites += executable('op-table', 'programs/op_table.cpp', dependencies: [tenon_dep, fmt_dep], kwargs: quick)
-alias_target('suites', suites, example_programs, bench, python_package)
+alias_target('suites', suites, vulkan_link, example_programs, bench, python_package)
 
 # test_compat.py builds these against an installation. This copy is for the linter.
 static_library(
@@ -129,4 +129,4 @@ if has_cudnn
     kwargs: quick,
   )
 endif
-alias_target('gpu-suites', gpu_suites, modules)
+alias_target('gpu-suites', gpu_suites, backend_links)

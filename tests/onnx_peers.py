@@ -17,7 +17,7 @@ from onnx_support import expect, load
 from torch.nn import functional
 
 torch.set_grad_enabled(False)
-pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda", "vulkan"], indirect=True)
 online = pytest.mark.skipif(bool(os.environ.get("HF_HUB_OFFLINE")), reason="the weights cannot be downloaded")
 
 

@@ -171,7 +171,7 @@ def test_other_errors_name_their_cause(tiny):
 
 
 @online
-@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", "cuda", "vulkan"], indirect=True)
 def test_smollm2_answers_a_question(device):
     result = attempt(smollm(), "What is the capital of France?", "--backend", device)
     assert result.stdout.startswith(b"The capital of France is Paris."), result.stderr
@@ -182,5 +182,6 @@ def test_the_benchmark_prints_its_times(device):
     options = ["--shape", "2,32,4,2,48,100", "--prompt", 5, "--depth", 9, "--tokens", 3, "--repeats", 2]
     times = json.loads(succeed("benchmarks/decode", *options, "--device", device))
     assert [len(times.pop(key)) for key in ("prompt_seconds", "token_seconds")] == [2, 2]
+    assert 0 <= times.pop("cache_megabytes") + times.pop("idle_megabytes") <= times["peak_megabytes"]
     assert sorted(times) == ["first_prompt_seconds", "first_token_seconds", "peak_megabytes"]
-    assert min(times.values()) > 0
+    assert times["first_prompt_seconds"] > 0

@@ -14,7 +14,7 @@ from zoo.compare import compare
 from zoo.folder import ModelFolder
 
 online = pytest.mark.skipif(bool(os.environ.get("HF_HUB_OFFLINE")), reason="the models cannot be downloaded")
-on_cpu_and_gpu = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+on_cpu_and_gpu = pytest.mark.parametrize("device", ["cpu", "cuda", "vulkan"], indirect=True)
 
 # The fused operators that each file is there to exercise.
 SMALL_MODELS = {

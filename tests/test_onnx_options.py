@@ -308,7 +308,7 @@ def test_an_object_whose_model_calls_its_method_is_collected():
     assert reference() is None
 
 
-@pytest.mark.parametrize("device", ["reference", "cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize("device", ["reference", "cpu", "cuda", "vulkan"], indirect=True)
 def test_an_error_in_a_kernel_names_the_node_in_every_run(device):
     model, bad = load(encoder(), device), {"ids": np.full((1, 4), 50)}
     for _ in range(RUNS + 1):

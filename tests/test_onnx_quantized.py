@@ -325,7 +325,7 @@ def test_a_quantised_cnn_stays_in_integers(form, activations, per_channel, extra
     )
     require_as_close_as_onnx_runtime(original, model, inputs, device)
     kernels = kernels_in(model, inputs, tmp_path, "--backend", device)
-    assert not {"conv", "packedConv", "linear", "packedLinear"} & set(kernels) or device == "mock"
+    assert not {"conv", "packedConv", "linear", "packedLinear"} & set(kernels) or device in ("mock", "vulkan")
     if device in ("reference", "cpu"):
         assert kernels["integerConv"] == 6 and kernels["addCodes"] >= 1
 

@@ -42,7 +42,7 @@ def test_random_graphs(device, tmp_path):
     require_all_right(tenon_on(device), range(COUNT or QUICK_COUNT), tmp_path)
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", "cuda", "vulkan"], indirect=True)
 @pytest.mark.parametrize("skipped", [*([name] for name in PASSES), PASSES], ids=[*PASSES, "all"])
 def test_random_graphs_without_a_pass(skipped, device, tmp_path):
     """Each pass gets half of the graphs, and all of them together get every graph."""

@@ -27,7 +27,7 @@ def spoken(folder, *arguments):
         return np.frombuffer(audio.readframes(audio.getnframes()), "<i2") / 32768
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize("device", ["cpu", "cuda", "vulkan"], indirect=True)
 def test_it_says_what_onnx_runtime_says(voice, device, tmp_path):
     expected = onnxruntime.InferenceSession(voice).run(None, piper_inputs(PHONEMES[1]))[0].ravel()
     actual = spoken(tmp_path, voice, PHONEMES[1], "--variation", 0, "--backend", device)

@@ -12,7 +12,12 @@ def test_conformance(device):
 
 def test_conformance_at_large_sizes(device):
     """Those of `[tiles]` are sized to fill a GPU's kernels, and would take plain loops many minutes."""
-    succeed("tests/conformance", "--device", device, "[large]" if device in ("cpu", "cuda") else "[large]~[tiles]")
+    left_out = {
+        "reference": "~[tiles]",
+        "mock": "~[tiles]",
+        "vulkan": "~conv and pooling take more*",
+    }  # That has 4 GiB.
+    succeed("tests/conformance", "--device", device, "[large]" + left_out.get(device, ""))
 
 
 def test_conformance_on_a_real_model(device, silero):

@@ -142,7 +142,7 @@ def place_twins(tree: Path) -> None:
 
 
 def bundle() -> None:
-    if not any((BUILD / "tenon-backends").glob("*.so")):
+    if not (BUILD / "tenon-backends" / "libtenon-backend-cuda.so").exists():
         sys.exit("The bundle is for a GPU host, and the CUDA module was not built: it needs nvcc 13 and cuDNN 9.")
     archive = ROOT / "dist" / "tenon-bundle.tar.gz"
     archive.parent.mkdir(exist_ok=True)

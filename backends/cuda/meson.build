@@ -26,7 +26,6 @@ if has_cudnn
   has_cudnn = cudnn_option.require(cudnn_fits, error_message: 'it takes cuDNN 9').allowed()
 endif
 
-modules = []
 cuda_headers = declare_dependency(include_directories: 'include')
 install_subdir('include/tenon', install_dir: get_option('includedir'))
 if not has_cuda
@@ -150,4 +149,4 @@ cuda_module = shared_module(
   install_dir: get_option('libdir') / 'tenon-backends',
   install_rpath: '$ORIGIN/..',
 )
-modules += cuda_module
+modules += {'cuda': cuda_module}

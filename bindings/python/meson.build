@@ -39,4 +39,4 @@ python_sources = files(
   'tensor.cpp',
 )
 subdir('tenon')
-alias_target('python', python_package, modules)
+alias_target('python', python_package, backend_links)

@@ -1,4 +1,4 @@
-// Prints docs/op-table.md from the registrar. It needs the CUDA module, but no GPU.
+// Prints docs/op-table.md from the registrar. It needs both GPU modules, but no GPU.
 
 #include <bitset>
 #include <map>
@@ -30,7 +30,7 @@ std::string describe(DTypes dtypes) {
 }  // namespace
 
 int main() {
-  static_cast<void>(tenon::Device("cuda,cpu"));
+  for (const char* devices : {"cuda,cpu", "vulkan,cpu"}) static_cast<void>(tenon::Device(devices));
   const std::set<std::string> notOps{"backend", "cudaInterop", "exchange", "fuse", "hostCopy", "packRnn"};
   std::map<std::string, std::map<std::string, DTypes>> slots;
   for (const auto& entry : tenon::registry::committedEntries()) {
@@ -38,8 +38,8 @@ int main() {
   }
   std::map<std::string, std::vector<std::string>> rows;
   for (auto& [slot, backends] : slots) {
-    rows[fmt::format("{} | {} | {}", describe(backends["reference"]), describe(backends["cpu"]),
-                     describe(backends["cuda"]))]
+    rows[fmt::format("{} | {} | {} | {}", describe(backends["reference"]), describe(backends["cpu"]),
+                     describe(backends["cuda"]), describe(backends["vulkan"]))]
         .push_back(slot);
   }
   fmt::print(
@@ -49,6 +49,6 @@ int main() {
       "the op is composed of others on the same device. Where `cpu` lacks any other, that of `reference` runs.\n\n"
       "`tensor` is storage and `copyCast`, on which the ops that only move elements stand. `sort`, `topk` and `take`\n"
       "use `argsort` and `gather`. `resample` averages and resizes, and a 16-bit `rnn` runs as float32.\n\n"
-      "| Kernels | `reference` | `cpu` | `cuda` |\n| --- | --- | --- | --- |\n");
+      "| Kernels | `reference` | `cpu` | `cuda` | `vulkan` |\n| --- | --- | --- | --- | --- |\n");
   for (const auto& [support, names] : rows) fmt::print("| {} | {} |\n", fmt::join(names, ", "), support);
 }

@@ -120,6 +120,9 @@ class TENON_API Backend {
 
   /// A synchronous backend has no queues, and returns null.
   [[nodiscard]] virtual std::unique_ptr<Queue> makeQueue(int /*device*/) { return nullptr; }
+
+  /// Whether the CPU only imitates this device. A list such as `vulkan,cpu` passes over one that it does.
+  [[nodiscard]] virtual bool isSoftware(int /*device*/) const { return false; }
 };
 
 /// Called once, at the first use of the backend's name. The result is never destroyed.
