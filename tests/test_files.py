@@ -278,7 +278,7 @@ SIZE = struct.pack("<I", len(NPY))
         ("not an index of shards", b'{"hidden_size": 768}'),
         ("outside its folder", b'{"weight_map": {"x": "../x.safetensors"}}'),
         ("absent.safetensors: cannot read it", b'{"weight_map": {"x": "absent.safetensors"}}'),
-        ("not an npy, npz or safetensors file", b"<!DOCTYPE html>"),
+        ("not an npy, npz, safetensors or GGUF file", b"<!DOCTYPE html>"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -24,7 +24,7 @@ def test_every_function_that_a_header_declares_by_hand_is_in_the_table():
         (path.name.removesuffix(".in"), name)
         for path in (ROOT / "ops/include/tenon/ops").iterdir()
         for name in re.findall(r"(?:TENON_API \S+|^  \[\[nodiscard\]\] Tensor) (\w+)\(", path.read_text(), re.M)
-        if path.name != "rnn_weights.hpp"
+        if path.name not in ("rnn_weights.hpp", "quantized_matrix.hpp")  # These are classes and their helpers.
     }
     ops = [(family.header, op) for family in FAMILIES for op in family.ops]
     listed = {(header, op.name) for header, op in ops if not op.elementwise or "c++" in op.by_hand}

@@ -2,7 +2,6 @@
 
 #include "kernels/product.hpp"
 
-#include <cstdlib>
 #include <ranges>
 
 namespace tenon::vulkan {
@@ -82,21 +81,15 @@ void multiplyOnMatrices(const Context& context, Product product) {
   // The largest tile that fills the device with little padding, or else the smallest that goes no deeper than need be.
   std::optional<MatrixTile> tile;
   std::int64_t groups = 0;
-  auto tilings = kMatrixTilings;
-  if (const char* knob = std::getenv("VKTILE")) {
-    auto& [s, m] = tilings[0];
-    std::sscanf(knob, "%ld,%ld,%ld,%ld,%ld,%ld", &s.m, &s.n, &s.k, &m.m, &m.n, &m.k);
-  }
-  const double fill = std::getenv("VKFILL") ? std::atof(std::getenv("VKFILL")) : 1;
-  for (const MatrixTiling& tiling : tilings) {
+  for (const MatrixTiling& tiling : kMatrixTilings) {
     const MatrixTile candidate(device, tiling, leftRunsDeep, rightRunsDeep);
-    const bool isLast = &tiling == &tilings.back();
+    const bool isLast = &tiling == &kMatrixTilings.back();
     if (!candidate.fits || (!isLast && tiling.subgroups.k > 1 && candidate.depth > arguments.depth.value)) continue;
     if (isLast && tile && tile->subgroups.k > 1) break;
     tile = candidate;
     groups = cutIntoTiles(product, tile->rows, tile->columns);
     const std::int64_t results = product.batch * arguments.rows.value * arguments.columns.value;
-    if (groups >= device.cores * fill && 3 * groups * tile->rows * tile->columns <= 4 * results) break;
+    if (groups >= device.cores && 3 * groups * tile->rows * tile->columns <= 4 * results) break;
   }
   const auto& [subgroups, rows, columns, depth, threads, packets, fits] = tile.value();
   const std::int64_t strides = arguments.batchStride | arguments.itemStride | arguments.placeStride;
