@@ -14,6 +14,8 @@ threads_dep = dependency('threads')
 
 # Tenon reads neither math's errno nor the floating-point flags, and keeping them stops loops from vectorising.
 add_project_arguments('-fno-math-errno', '-fno-trapping-math', '-fno-semantic-interposition', language: 'cpp')
+# What the host works out, such as a filter's weights, is the same on Arm as on x86. Tuned kernels turn this back on.
+add_project_arguments('-ffp-contract=off', language: 'cpp')
 
 # Each folder is a static library that sees only the headers of the folders that it names. They are linked in whole,
 # because a linker drops the static registrars of an archive.

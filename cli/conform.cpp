@@ -11,11 +11,11 @@
 
 namespace tenon::cli {
 
-void conform(const std::string& device, bool large, bool strict) {
+void conform(const std::string& device, bool large, bool strict, bool exact) {
   Dl_info library{};
   dladdr(version().data(), &library);  // NOLINT(bugprone-suspicious-stringview-data-usage): any address in libtenon.
   const auto suite = std::filesystem::path(library.dli_fname).parent_path() / "tenon-conformance" / "conformance";
-  const char* const filter = large ? "~[.]" : "~[large],[streams]";
+  const char* const filter = exact ? "[exact]" : large ? "~[.]~[exact]" : "~[large]~[exact],[streams]";
   execl(suite.c_str(), suite.c_str(), "--device", device.c_str(), "--reporter", "ops", filter,
         strict ? nullptr : "--lenient", nullptr);
   throw std::system_error(errno, std::generic_category(),

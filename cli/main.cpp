@@ -33,7 +33,8 @@ void addConform(CLI::App& app) {
   const CLI::Option* const large = command->add_flag("--large", "Also run the tests that need minutes and 16 GB");
   const CLI::Option* const strict =
       command->add_flag("--strict", "Judge errors by the size of each result, however small, as for Tenon's backends");
-  command->callback([=] { tenon::cli::conform(device->as<std::string>(), large->as<bool>(), strict->as<bool>()); });
+  const CLI::Option* const exact = command->add_flag("--exact", "Check the rules of exact mode instead");
+  command->callback([=] { tenon::cli::conform(device->as<std::string>(), large->as<bool>(), strict->as<bool>(), exact->as<bool>()); });
 }
 
 void addShow(CLI::App& app) {
@@ -84,6 +85,7 @@ void addRun(CLI::App& app) {
       ->check(CLI::IsMember({4, 5, 6, 8}));
   command->add_flag("--int8-activations", job->options.int8Activations,
                     "Products with quantised matrices round their inputs");
+  command->add_flag("--exact", job->options.exact, "Gives the same bits on every backend that has an exact mode");
   command->add_option("--output", job->output, "Saves the outputs under their names")->type_name("FILE.npz");
   command->add_option("--repeat", job->repeats, "Reports the latency of this many runs")->check(CLI::PositiveNumber);
   command->add_flag("--profile", job->profiles, "Reports the time by node and by operator");

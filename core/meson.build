@@ -25,6 +25,7 @@ library_parts += static_library(
   'disk_cache.cpp',
   'dry_run.cpp',
   'dtype.cpp',
+  'exact.cpp',
   'fork.cpp',
   'free_lists.cpp',
   'frozen.cpp',

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <tenon/exact.hpp>
 #include <tenon/stream.hpp>
 
 #include "core/check_mode.hpp"
@@ -91,6 +92,7 @@ bool watch(const KernelCall& call, const std::function<bool()>& launch, SavedCal
   if (!traced(record, launch)) return false;
 
   const Mute own(kTrace);
+  const ExactScope inexact(false);  // The reference has no exact mode.
   // Fetched first, so that a fault in the input comes from the device, and once.
   std::vector<Tensor> results = writtenBy(call.uses);
   for (Tensor& result : results) result = mirror(result);

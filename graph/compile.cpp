@@ -25,6 +25,7 @@ void requireOutputs(std::span<const Tensor> outputs, std::span<const Tensor> res
 using InputsKey = fmt::basic_memory_buffer<std::int64_t, 256>;
 
 void describe(std::span<const Tensor> inputs, InputsKey& key) {
+  key.push_back(isExact() ? 1 : 0);
   for (const Tensor& x : inputs) {
     key.push_back(reinterpret_cast<std::int64_t>(&detail::stateOf(x.device())));
     key.push_back(static_cast<std::int64_t>(x.dtype()));

@@ -17,9 +17,10 @@ void fuseLayers(Recording& recording, std::initializer_list<void (*)(Recording&,
 
 Recording optimized(Recording recording, const PlanOptions& options) {
   dropDeadSteps(recording);
-  if (options.fusesLayers) fuseLayers(recording, {fuseAttention, fuseRotaryEmbeddings});
+  const bool fusesLayers = options.fusesLayers && !isExact();  // A fused layer rounds otherwise than its ops.
+  if (fusesLayers) fuseLayers(recording, {fuseAttention, fuseRotaryEmbeddings});
   if (options.foldsEpilogues) foldEpilogues(recording);
-  if (options.fusesLayers) fuseLayers(recording, {fuseConvolutions, fuseAppends, fuseProjections});
+  if (fusesLayers) fuseLayers(recording, {fuseConvolutions, fuseAppends, fuseProjections});
   if (options.fusesElementwise) fuseElementwise(recording);
   recording.dropUnusedBuffers();
   return recording;

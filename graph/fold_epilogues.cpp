@@ -90,6 +90,7 @@ std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, c
       std::ranges::count_if(next.uses(), isSums) != 1) {
     return std::nullopt;
   }
+  if (isExact() && sums.dtype() != DType::Float32) return std::nullopt;  // It would round once for two ops.
   const auto& names = kernels::kActivationOps;
   if (const auto* const found = std::ranges::find(names, next.op); found != names.end()) {
     epilogue.activation = static_cast<Activation>(found - names.begin());
@@ -106,7 +107,7 @@ std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, c
   features.strides[producer.featureAxis] = 1;
   const Loop<2> given = walk(result, term.layout());
   if (const Loop<2> ofBias = walk(sums, features);
-      !epilogue.bias && given.shape == ofBias.shape && given.strides == ofBias.strides) {
+      !epilogue.bias && !(isExact() && epilogue.residual) && given.shape == ofBias.shape && given.strides == ofBias.strides) {
     epilogue.bias = term.withLayout({{sums.size(producer.featureAxis)}, {1}, term.layout().offset});
   } else if (!epilogue.residual && isInStep(result, term)) {
     epilogue.residual = term.withLayout({sums.shape(), sums.strides(), term.layout().offset});

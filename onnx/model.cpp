@@ -53,6 +53,7 @@ Summary summarize(const fs::path& path) {
 
 Model::Model(const fs::path& path, Device device, const ModelOptions& options) {
   loading(path.string(), [&] {
+    const ExactScope mode(options.exact || isExact());
     runner_ = std::make_shared<Runner>(read(sourceOf(path), options), device, options);
     warmUp(*this, options.warmUp);
   });
@@ -61,6 +62,7 @@ Model::Model(const fs::path& path, Device device, const ModelOptions& options) {
 Model Model::fromMemory(std::span<const std::byte> bytes, Device device, const std::optional<fs::path>& folder,
                         const ModelOptions& options) {
   return loading("the model in memory", [&] {
+    const ExactScope mode(options.exact || isExact());
     Model model(std::make_shared<Runner>(read(sourceOf(bytes, folder), options), device, options));
     warmUp(model, options.warmUp);
     return model;

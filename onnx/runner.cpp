@@ -14,6 +14,8 @@ backend::RunSettings settingsFor(const ModelOptions& options) {
   if (options.memoryLimit.value_or(0) < 0) fail<ValueError>("the memory limit is negative");
   if (std::ranges::count(std::array{0, 4, 5, 6, 8}, options.weightBits) == 0)
     fail<ValueError>("weights are quantised to 4, 5, 6 or 8 bits, not {}", options.weightBits);
+  if (isExact() && (options.precision == Precision::TensorFloat32 || options.precision == Precision::BFloat16))
+    fail<ValueError>("exact mode cannot leave the precision of products to the backend");
   return {options.threads, options.precision == Precision::TensorFloat32 ? MathMode::TensorFloat32
                            : options.precision == Precision::BFloat16    ? MathMode::BFloat16
                                                                          : MathMode::Float32};
@@ -65,6 +67,8 @@ Model::Runner::Runner(Program program, Device device, const ModelOptions& option
 
 Values Model::Runner::run(const Tensors& tensors, const Sequences& sequences, const RunOptions& options,
                           bool onlyTensors) {
+  if (isExact() && !isExact_) fail<UnsupportedError>("run: the model was not loaded in exact mode; set its option exact");
+  const ExactScope mode(isExact_);
   backend::RunSettings settings = settings_;
   settings.isCancelled = options.isCancelled ? &options.isCancelled : backend::runSettings().isCancelled;
   const backend::RunScope scope(settings);

@@ -75,6 +75,10 @@ class Normalization {
 
   /// By the kernels themselves, because `mean` and `var` would round 16-bit results.
   [[nodiscard]] Moments momentsOfChannels() const {
+    if (isExact()) {
+      const Tensor wide = asDense(x_, wideDType(x_.dtype())).view({x_.size(0), x_.size(1), -1});
+      return {mean(wide, {2}), var(wide, {2})};
+    }
     const bool channelsLast = isChannelsLast(x_);
     const Tensor lines = asStored(x_, channelsLast).view({-1, positions(), channelsLast ? x_.size(1) : 1});
     const auto make = [&] { return Tensor({lines.size(0), lines.size(2)}, wideDType(x_.dtype()), x_.device()); };

@@ -38,7 +38,7 @@ Shape kernelOf(const Tensor& weight) { return {weight.shape().begin() + 2, weigh
 
 /// A convolution that has one window is a linear layer over the cells that it covers. False if this is no such one.
 bool runAsLinear(Tensor& out, Tensor x, Tensor weight, const kernels::Windows& windows, const LinearOptions& options) {
-  if (weight.size(1) != x.size(1)) return false;
+  if (weight.size(1) != x.size(1) || isExact()) return false;  // Its terms are in another order.
   for (int axis = 0; axis < windows.rank(); ++axis) {
     const std::int64_t first = windows.before[axis];
     const std::int64_t count = std::min(windows.kernel[axis] - first, x.size(axis + 2));

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <string>
 
+#include <tenon/exact.hpp>
 #include <tenon/ops/elementwise.hpp>
 #include <tenon/ops/matmul.hpp>
 #include <tenon/ops/reduce.hpp>
@@ -170,11 +171,11 @@ class Contraction {
                     });
   }
 
-  /// Greedily: the two whose product is the smallest beside themselves.
+  /// Greedily: the two whose product is the smallest beside themselves. In exact mode no extent may decide.
   [[nodiscard]] std::pair<std::size_t, std::size_t> cheapestPair() const {
     std::pair<std::size_t, std::size_t> best{0, 1};
     double least = INFINITY;
-    for (std::size_t j = 1; j < terms_.size(); ++j) {
+    for (std::size_t j = 1; j < terms_.size() && !isExact(); ++j) {
       for (std::size_t i = 0; i < j; ++i) {
         double growth = 1;
         for (const char label : neededOf(i, j)) growth *= static_cast<double>(extents_.at(label));

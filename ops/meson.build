@@ -16,6 +16,7 @@ library_parts += static_library(
   'conv.cpp',
   'einsum.cpp',
   'elementwise.cpp',
+  'exact_reduce.cpp',
   'grid_sample.cpp',
   'index.cpp',
   'integer_layers.cpp',

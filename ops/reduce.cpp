@@ -8,6 +8,7 @@
 
 #include "core/checks.hpp"
 #include "core/fail.hpp"
+#include "ops/exact_reduce.hpp"
 #include "ops/promotion.hpp"
 
 namespace tenon {
@@ -58,6 +59,12 @@ class Folding {
       outer *= x_.shape()[axis];
     }
     folded_ = x_.permute(order_).contiguous().view({outer, count_, -1});
+  }
+
+  /// A copy with a row for each result, whose elements are in row-major order however they lie.
+  [[nodiscard]] Tensor asRows(DType dtype) {
+    std::ranges::stable_partition(order_, [&](auto axis) { return !isReduced(axis); });
+    return asDense(x_.permute(order_), dtype).view({-1, count_});
   }
 
   template <class Op>
@@ -131,6 +138,12 @@ Tensor reduce(const Tensor& x, const AxisChoice& axes, bool keepDims, const Reci
     result.fill(recipe.ifEmpty.value_or(0));
     return result;
   }
+  const auto count = static_cast<double>(folding.count());
+  const double divisor = std::max(count - recipe.correction, 0.0);
+  if constexpr (requires { reduceExactly(Op{}, x, divisor); }) {
+    if (isExact() && isFloat(working))
+      return asDType(reduceExactly(Op{}, folding.asRows(wideDType(working)), divisor), dtype).view(folding.resultShape());
+  }
   constexpr bool kFindsIndex = std::is_same_v<Op, kernels::ArgMin> || std::is_same_v<Op, kernels::ArgMax>;
   if constexpr (std::is_void_v<First> && !kFindsIndex) {
     if (const std::optional<Axes> inner = folding.innerRun(); inner && x.size() >= kLeastForStages) {
@@ -139,12 +152,11 @@ Tensor reduce(const Tensor& x, const AxisChoice& axes, bool keepDims, const Reci
     }
   }
   folding.arrange(kFindsIndex);
-  const auto count = static_cast<double>(folding.count());
   std::optional<Tensor> center;
   if constexpr (!std::is_void_v<First>) {
     center = folding.run<First>(working, promote(Op::name, working, DType::Float32), {}, count);
   }
-  return folding.unfold(folding.run<Op>(working, dtype, center, std::max(count - recipe.correction, 0.0)));
+  return folding.unfold(folding.run<Op>(working, dtype, center, divisor));
 }
 
 /// Along axis 1. Each pass doubles the number of terms in every sum.
@@ -185,11 +197,11 @@ Tensor logsumexp(const Tensor& x, const ReduceOptions& options) {
 }
 
 Tensor min(const Tensor& x, const ReduceOptions& options) {
-  return reduce<kernels::Min>(x, options.axes, options.keepDims, {});
+  return withOneZero(reduce<kernels::Min>(x, options.axes, options.keepDims, {}));
 }
 
 Tensor max(const Tensor& x, const ReduceOptions& options) {
-  return reduce<kernels::Max>(x, options.axes, options.keepDims, {});
+  return withOneZero(reduce<kernels::Max>(x, options.axes, options.keepDims, {}));
 }
 
 Tensor argmin(const Tensor& x, const ArgOptions& options) {

@@ -12,6 +12,7 @@
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "ops/axis_order.hpp"
+#include "ops/exact_reduce.hpp"
 #include "ops/promotion.hpp"
 #include "ops/spatial.hpp"
 
@@ -73,7 +74,7 @@ Tensor run(std::string_view op, const Tensor& x, const std::vector<AxisMap>& giv
     for (int axis = 4 - lengths.size(); axis < 4; ++axis) from = composeAxis(from, axis, maps.at(axis - 1), Maximum);
     to.copyCast(from);
   }
-  return out;
+  return Maximum ? withOneZero(out) : out;
 }
 
 Shape checkedLengths(std::string_view op, const Tensor& x) {

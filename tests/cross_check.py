@@ -6,7 +6,8 @@ from pathlib import Path
 
 import minilm
 import pytest
-from conftest import BUILD, succeed
+from conftest import BUILD, ROOT, succeed
+from exact_hashes import NAMES, Hasher
 
 QEMU = os.environ["MESON_EXE_WRAPPER"]
 
@@ -22,3 +23,11 @@ def test_cpu_uses_neon_whatever_the_limit(limit: str) -> None:
 
 def test_minilm_agrees_with_onnx_runtime(tmp_path: Path) -> None:
     minilm.require_agreement(partial(succeed, QEMU, BUILD / "tests/run-model"), tmp_path)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_exact_mode_gives_this_machines_hash(name, tmp_path):
+    hasher = Hasher(name, tmp_path)
+    emulated = QEMU, BUILD / "tests/run-exactly"
+    expected = hasher(program=[ROOT / "build/tests/run-exactly"])
+    assert [hasher(program=emulated), hasher(program=emulated, batch=7, threads=3)] == [expected] * 2

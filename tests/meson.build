@@ -39,6 +39,7 @@ conformance += executable(
   'conformance/creation.cpp',
   'conformance/cumsum.cpp',
   'conformance/elementwise.cpp',
+  'conformance/exact.cpp',
   'conformance/exit.cpp',
   'conformance/fork.cpp',
   'conformance/functions.cpp',
@@ -73,6 +74,7 @@ conformance += executable(
 alias_target('conformance-suite', conformance)
 if has_onnx
   executable('run-model', 'programs/run_model.cpp', dependencies: onnx_dep, build_by_default: false, kwargs: quick)
+  run_exactly = executable('run-exactly', 'programs/run_exactly.cpp', dependencies: onnx_dep, kwargs: quick)
 endif
 if not (has_examples and has_cli)
   subdir_done()
@@ -104,7 +106,7 @@ suites += executable('failing-allocations', 'programs/failing_allocations.cpp', 
 alias_target('test-programs', suites)
 suites += executable('models', 'models/vad.cpp', dependencies: [suite_dep, vad_dep], kwargs: quick)
 suites += executable('op-table', 'programs/op_table.cpp', dependencies: [tenon_dep, fmt_dep], kwargs: quick)
-alias_target('suites', suites, vulkan_link, example_programs, bench, python_package)
+alias_target('suites', suites, run_exactly, vulkan_link, example_programs, bench, python_package)
 
 # test_compat.py builds these against an installation. This copy is for the linter.
 static_library(

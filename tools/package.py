@@ -23,6 +23,7 @@ CACHED_BYTECODE = shutil.ignore_patterns("__pycache__")
 GPU_TESTS = [
     "cuda/exchange.py",
     "conftest.py",
+    "exact_hashes.py",
     "generate_support.py",
     "gguf_support.py",
     "onnx_*",
@@ -32,6 +33,7 @@ GPU_TESTS = [
     "test_cuda_*.py",
     "test_edges.py",
     "test_einsum.py",
+    "test_exact.py",
     "test_generate.py",
     "test_generate_quantized.py",
     "test_gguf.py",

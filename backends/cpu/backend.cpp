@@ -9,7 +9,9 @@ namespace {
 
 class CpuBackend final : public backend::HostBackend {
  public:
-  [[nodiscard]] Traits traits() const override { return {.hostMemory = true, .base = "reference", .strict = true}; }
+  [[nodiscard]] Traits traits() const override {
+    return {.hostMemory = true, .base = "reference", .strict = true, .exact = kHasVectorKernels};
+  }
 
   [[nodiscard]] std::string describe(int /*device*/) const override {
     return instructionSet() + ", " + std::to_string(threadCount()) + (threadCount() == 1 ? " thread" : " threads");

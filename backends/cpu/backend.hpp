@@ -15,6 +15,9 @@ using kernels::Domain;
 
 inline constexpr const char* kName = "cpu";
 
+/// False in a build without Highway.
+extern const bool kHasVectorKernels;
+
 /// The vector instructions in use.
 [[nodiscard]] std::string instructionSet();
 

@@ -79,8 +79,10 @@ else
 endif
 
 cpu_part = part + {'cpp_args': cpu_args, 'dependencies': cpu_deps}
+contracted_part = cpu_part + {'cpp_args': [cpu_args, '-ffp-contract=fast']}
 library_parts += static_library('cpu', cpu_sources, kwargs: cpu_part)
 if highway_dep.found()
   # Each of these includes itself once for each instruction set, so they cannot be compiled as one.
-  library_parts += static_library('cpu-vector', vector_sources, override_options: 'unity=off', kwargs: cpu_part)
+  library_parts += static_library('cpu-vector', vector_sources, override_options: 'unity=off', kwargs: contracted_part)
+  library_parts += static_library('cpu-exact', 'kernels/exact.cpp', override_options: 'unity=off', kwargs: cpu_part)
 endif

@@ -9,6 +9,8 @@
 
 namespace tenon::cpu {
 
+const bool kHasVectorKernels = true;
+
 std::string instructionSet() {
   if (HWY_ARCH_ARM_A64) return "NEON";
   const std::int64_t best = hwy::SupportedAndGeneratedTargets().front();

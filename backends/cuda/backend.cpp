@@ -37,7 +37,7 @@ std::string whyUnusable(cudaError_t status) {
 
 class CudaBackend final : public backend::Backend {
  public:
-  [[nodiscard]] Traits traits() const override { return {.captures = true, .strict = true}; }
+  [[nodiscard]] Traits traits() const override { return {.captures = true, .strict = true, .exact = true}; }
 
   [[nodiscard]] int deviceCount() const override {
     int count = 0;

@@ -60,6 +60,8 @@ foreach folder, names : {
     'tenon/kernels/elementwise/functions.hpp',
     'tenon/kernels/elementwise/logic.hpp',
     'tenon/kernels/elementwise/trigonometry.hpp',
+    'tenon/kernels/exact/elementwise.hpp',
+    'tenon/kernels/exact/functions.hpp',
   ],
 }
   foreach name : names
@@ -108,6 +110,16 @@ cuda_tensor_cores = static_library(
   pic: true,
   kwargs: cuda_part,
 )
+cuda_exact = static_library(
+  'cuda-exact',
+  'kernels/exact_elementwise.cu',
+  'kernels/exact_matmul.cu',
+  'kernels/exact_rnn.cu',
+  cuda_args: [nvcc_args, ptx, '--fmad=false'],
+  override_options: ['cuda_std=c++20', 'unity=off'],
+  pic: true,
+  kwargs: cuda_part,
+)
 cuda_module = shared_module(
   'tenon-backend-cuda',
   # The slowest to compile come first. As one file, a change to any kernel would take minutes.
@@ -140,7 +152,7 @@ cuda_module = shared_module(
   'kernels/rnn_team.cu',
   'kernels/search.cu',
   'kernels/sort.cu',
-  link_whole: [cuda_host, cuda_tensor_cores],
+  link_whole: [cuda_host, cuda_tensor_cores, cuda_exact],
   cuda_args: [nvcc_args, ptx],
   override_options: ['cuda_std=c++20', 'unity=off'],
   kwargs: cuda_part,

@@ -37,6 +37,10 @@ tenon_status tenon_model_options_set_seed(tenon_model_options* options, uint64_t
   return attempt([&] { of(options).seed = seed; });
 }
 
+tenon_status tenon_model_options_set_exact(tenon_model_options* options, bool exact) {
+  return attempt([&] { of(options).exact = exact; });
+}
+
 tenon_status tenon_model_options_set_quantization(tenon_model_options* options, int32_t weight_bits,
                                                   bool int8_activations) {
   return attempt([&] {

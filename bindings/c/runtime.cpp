@@ -1,8 +1,10 @@
 #include <array>
 #include <cstdio>
 #include <forward_list>
+#include <optional>
 
 #include <tenon/backends.hpp>
+#include <tenon/exact.hpp>
 #include <tenon/memory.hpp>
 #include <tenon/stream.hpp>
 #include <tenon/threads.hpp>
@@ -61,6 +63,13 @@ tenon_status tenon_release_cached_memory(const char* device) {
 
 tenon_status tenon_set_thread_count(int32_t count) {
   return attempt([&] { setThreadCount(count); });
+}
+
+bool tenon_set_exact_mode(bool on) {
+  thread_local std::optional<ExactScope> scope;
+  const bool before = isExact();
+  scope.emplace(on);
+  return before;
 }
 
 tenon_status tenon_stream_create(const char* device, tenon_stream** result) {

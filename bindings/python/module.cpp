@@ -47,6 +47,26 @@ void leave(const Stream& stream, const nb::args& /*exception*/) {
   scopes.erase(innermost);
 }
 
+struct ExactMode {
+  bool on;
+};
+
+thread_local std::list<ExactScope> exactScopes;  // The innermost first.
+
+void bindExactMode(nb::module_& m) {
+  m.def("is_exact", isExact, "Whether this thread is in exact mode.");
+  nb::class_<ExactMode>(m, "ExactScope", "Within `with ExactScope():`, this thread's ops give the same bits everywhere.")
+      .def(nb::init<bool>(), "on"_a = true)
+      .def("__enter__", [](const ExactMode& self) { exactScopes.emplace_front(self.on); })
+      .def(
+          "__exit__",
+          [](const ExactMode& /*self*/, const nb::args& /*exception*/) {
+            if (exactScopes.empty()) throw ValueError("ExactScope: this thread has not entered it");
+            exactScopes.pop_front();
+          },
+          nb::sig("def __exit__(self, *exception: object) -> None"));
+}
+
 void bindRuntime(nb::module_& m) {
   m.def("_version", version);
   m.def("backend_names", backendNames, "The names of the backends, usable or not.");
@@ -93,6 +113,7 @@ NB_MODULE(_core, m) {            // NOLINT(performance-unnecessary-value-param, 
   bindFiles(m);
   bindCompile(m);
   bindOnnx(m);
+  bindExactMode(m);
   bindRuntime(m);
 }
 

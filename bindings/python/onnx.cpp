@@ -54,7 +54,7 @@ void openModel(LoadedModel* self, const std::variant<nb::bytes, Path>& source, c
                std::optional<std::int64_t> memoryLimit, const std::optional<std::map<std::string, Extents>>& warmUp,
                const std::optional<std::map<std::pair<std::string, std::string>, nb::callable>>& operators,
                std::optional<std::uint64_t> seed, bool appendInPlace, std::optional<int> weightBits,
-               bool int8Activations) {
+               bool int8Activations, bool exact) {
   onnx::ModelOptions options{threads.value_or(0), choose<onnx::Optimization>(optimization, {"none", "basic", "full"}),
                              skipPasses, choose<onnx::Precision>(precision, {"float32", "tf32", "bfloat16", "float16"}),
                              memoryLimit};
@@ -62,6 +62,7 @@ void openModel(LoadedModel* self, const std::variant<nb::bytes, Path>& source, c
   options.appendsInPlace = appendInPlace;
   options.weightBits = weightBits.value_or(0);
   options.int8Activations = int8Activations;
+  options.exact = exact;
   for (const auto& [name, extents] : warmUp.value_or(std::map<std::string, Extents>())) {
     const auto* const range = std::get_if<1>(&extents);
     options.warmUp[name] =
@@ -193,7 +194,7 @@ void bindOnnx(nb::module_& m) {
            "threads"_a = nb::none(), "optimization"_a = "full", "skip_passes"_a = nb::tuple(),
            "precision"_a = "float32", "memory_limit"_a = nb::none(), "warm_up"_a = nb::none(),
            "operators"_a = nb::none(), "seed"_a = nb::none(), "append_in_place"_a = false, "weight_bits"_a = nb::none(),
-           "int8_activations"_a = false,
+           "int8_activations"_a = false, "exact"_a = false,
            "`folder` is where the external data of bytes is. docs/onnx.md describes the other options.")
       .def_prop_ro("device", [](const LoadedModel& model) { return toString(model->device()); })
       .def_prop_ro("inputs", [](const LoadedModel& model) { return byName(model->summary().inputs); })

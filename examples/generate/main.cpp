@@ -119,6 +119,7 @@ void showPerplexity(const Model& model, const WeightLoader& weights, const Token
 
 void run(const Options& options) {
   tenon::setThreadCount(options.threads);
+  const tenon::ExactScope mode(options.exact);
   const tenon::Device device(options.backend);
   const auto start = Clock::now();
   Model model = openModel(options.model);

@@ -37,6 +37,7 @@ std::optional<int> parseOptions(int argc, char** argv, Options& options) {
       ->check(CLI::IsMember({4, 5, 6, 8}));
   app.add_flag("--int8-activations,!--float-activations", options.quantization.int8Activations,
                "Whether products with quantised weights round their inputs; by default they do on the CPU");
+  app.add_flag("--exact", options.exact, "Gives the same tokens on cpu and cuda, for the same seed and dtype");
   app.add_option("--threads", options.threads, "On the host")->check(CLI::Range(1, 1024))->capture_default_str();
   app.add_option("--chunk", options.chunk, "The most tokens of the prompt that run at once")->check(atLeast(1));
   app.add_flag("--perplexity", options.printsPerplexity, "Prints the perplexity of the prompt, and generates nothing");

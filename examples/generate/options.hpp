@@ -19,6 +19,7 @@ struct Options {
   std::string backend = "auto";
   std::optional<tenon::DType> dtype;
   Quantization quantization;
+  bool exact = false;
   int threads = tenon::threadCount();
   std::int64_t maxTokens = 256;
   std::optional<std::int64_t> chunk;

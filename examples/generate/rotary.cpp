@@ -20,14 +20,14 @@ double scaled(double frequency, const RopeScaling& scaling) {
 }  // namespace
 
 Angles rotaryTables(const Config& config, std::int64_t positions, tenon::Device device) {
-  std::vector<double> frequencies;
-  for (std::int64_t i = 0; i < config.headWidth; i += 2) {
-    const double frequency = std::pow(config.ropeBase, -static_cast<double>(i) / static_cast<double>(config.headWidth));
-    frequencies.push_back(config.ropeScaling ? scaled(frequency, *config.ropeScaling) : frequency);
-    if (!config.ropeDivisors.empty()) frequencies.back() /= config.ropeDivisors[i / 2];
-  }
   // In float32, an angle at position 100,000 would keep only two decimals.
   const tenon::TensorOptions host{.dtype = tenon::DType::Float64, .device = "cpu"};
+  const tenon::Tensor exponents = tenon::arange(config.headWidth / 2, host) * -2 / config.headWidth;
+  std::vector<double> frequencies = tenon::pow(config.ropeBase, exponents).toVector<double>();
+  for (std::size_t i = 0; double& frequency : frequencies) {
+    if (config.ropeScaling) frequency = scaled(frequency, *config.ropeScaling);
+    if (!config.ropeDivisors.empty()) frequency /= config.ropeDivisors[i++];
+  }
   const tenon::Tensor angles = tenon::arange(positions, host).unsqueeze(1) * tenon::tensor(frequencies, host);
   return {cos(angles).to(device, tenon::DType::Float32), sin(angles).to(device, tenon::DType::Float32)};
 }

@@ -11,8 +11,9 @@ WeightLoader quantizing(const WeightLoader& loader, const Quantization& quantiza
         plain != nullptr && quantization.bits && shape.size() == 2)
       weight = tenon::QuantizedMatrix(*plain, {.bits = name.starts_with("model.layers.") ? *quantization.bits : 8});
     const auto* const matrix = std::get_if<tenon::QuantizedMatrix>(&weight);
-    if (matrix == nullptr || !quantization.int8Activations.value_or(matrix->device().isHost())) return weight;
-    return matrix->withInt8Activations();
+    if (matrix == nullptr) return weight;
+    const bool byDefault = matrix->device().isHost() && !tenon::isExact();
+    return quantization.int8Activations.value_or(byDefault) ? matrix->withInt8Activations() : weight;
   };
 }
 

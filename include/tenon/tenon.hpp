@@ -10,6 +10,7 @@
 #include <tenon/debug.hpp>
 #include <tenon/device.hpp>
 #include <tenon/error.hpp>
+#include <tenon/exact.hpp>
 #include <tenon/io/dlpack.hpp>
 #include <tenon/io/load.hpp>
 #include <tenon/io/save.hpp>

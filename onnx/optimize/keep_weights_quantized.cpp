@@ -193,7 +193,7 @@ class WeightKeeping {
         });
     constant->pack = [=](Device device) {
       if (!*shared) *shared = make(device);
-      return mayQuantizeActivations && device.isHost() ? (*shared)->withInt8Activations()
+      return mayQuantizeActivations && device.isHost() && !isExact() ? (*shared)->withInt8Activations()
                                                        : **shared;  // A GPU would not gain.
     };
     return program_.addValue(constant);

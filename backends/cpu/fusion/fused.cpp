@@ -1,6 +1,7 @@
 // A fused program runs a tile at a time, by the eager kernels' own row functions, with its intermediates in a few
 // buffers that stay in the first-level cache.
 
+#include <tenon/exact.hpp>
 #include <tenon/kernels/elementwise/slot.hpp>
 #include <tenon/kernels/fused.hpp>
 
@@ -33,7 +34,10 @@ class TiledKernel final : public kernels::FusedKernel {
     assignBuffers();
     for (std::size_t i = 0; i < values_.size(); ++i) {
       const FusedProgram::Value& value = values_[i];
-      if (value.kind == Kind::Apply) rows_[i] = rowFunctions().at({value.op, values_[value.operands[0]].dtype});
+      if (value.kind == Kind::Apply) {
+        const std::pair key(value.op, values_[value.operands[0]].dtype);
+        rows_[i] = (isExact() && exactRowFunctions().contains(key) ? exactRowFunctions() : rowFunctions()).at(key);
+      }
       if (value.kind != Kind::Constant) continue;
       homes_[i] = constants_.size();
       std::byte* const repeated = constants_.emplace_back().data();

@@ -5,6 +5,7 @@
 #include "kernels/conv_narrow_groups.hpp"
 #include "kernels/conv_operands.hpp"
 #include "kernels/conv_winograd.hpp"
+#include "kernels/exact.hpp"
 #include "kernels/matmul_few_rows.hpp"
 #include "primitives/window_rows.hpp"
 
@@ -27,10 +28,11 @@ void convolveByPanels(Context& context, Tensor& out, const Tensor& given, const 
   const bool isSparse = given.size() / given.size(1) / 16 > places * windows.kernel.product();
   const Tensor x = isSparse ? given : asPlainImage(context, given);
   if (backend::isDryRun()) return;
+  const WindowRows rows(out, x, windows, groups);
+  if (isExact()) return multiply({results, rows, panels, epilogue});
   for (const auto convolve : {convolveByWinograd2d, convolveByWinograd1d}) {
     if (isPlainImage(out) && isPlainImage(x) && convolve(out, x, panels, windows, epilogue)) return;
   }
-  const WindowRows rows(out, x, windows, groups);
   const auto [first, end] = rows.liveColumns();
   multiply({results, rows, panels, epilogue, first, end});
 }
@@ -93,6 +95,11 @@ void convolveChannels(Context& context, Tensor& out, const Tensor& given, const 
   }
   x = asPlainImage(context, x);
   const Tensor sums = isPlainImage(out) ? out : plainImageLike(context, out);
+  if (isExact()) {
+    if (backend::isDryRun()) return;
+    exactKernels().convolveDepthwise(sums, x, filters, windows);
+    return writeImage(out, sums, epilogue);
+  }
   if (windows.rank() == 3) {
     const Tensor& planes = context.temporary({2, out.size(3), out.size(4), out.size(1)}, DType::Float32);
     if (backend::isDryRun()) return;
@@ -114,14 +121,28 @@ bool conv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, 
   return true;
 }
 
+bool exactConv(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
+               std::int64_t groups, const kernels::Epilogue& epilogue) {
+  if (!kernels::exact::isPlain(epilogue)) return false;
+  if (groups > 1 && weight.size(1) == 1 && windows.kernel.product() <= kBlockDepth) {
+    convolveChannels(context, out, x, weight, windows, epilogue);
+  } else {
+    convolveByPanels(context, out, x, panelsOf(context, weight, groups, /*transposed=*/false), windows, epilogue);
+  }
+  return true;
+}
+
 bool packedConv(Context& context, Tensor& out, const Tensor& x, const Tensor& panels, const kernels::Windows& windows,
                 std::int64_t /*groups*/, const kernels::Epilogue& epilogue) {
+  if (isExact() && !kernels::exact::isPlain(epilogue)) return false;
   convolveByPanels(context, out, x, panels.unsqueeze(0), windows, epilogue);
   return true;
 }
 
 const Registrar<kernels::Conv> convRegistrar(kName, kGemmDTypes, conv);
 const Registrar<kernels::PackedConv> packedConvRegistrar(kName, kGemmDTypes, packedConv);
+const Registrar<backend::Exact<kernels::Conv>> exactConvRegistrar(kName, kGemmDTypes, exactConv);
+const Registrar<backend::Exact<kernels::PackedConv>> exactPackedConvRegistrar(kName, kGemmDTypes, packedConv);
 
 }  // namespace
 }  // namespace tenon::cpu

@@ -35,7 +35,8 @@ Tensor rightOperand(Context& context, const Tensor& given, std::int64_t rows) {
 }
 
 bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
-  if (multiplyFewRows(out, a, b, epilogue)) return true;
+  if (isExact() && !kernels::exact::isPlain(epilogue)) return false;
+  if (!isExact() && multiplyFewRows(out, a, b, epilogue)) return true;
   const Tensor right = rightOperand(context, b, out.size(1));
   if (!backend::isDryRun()) multiply({out.unsqueeze(1), MatrixRows(a), right, epilogue});
   return true;
@@ -47,6 +48,7 @@ bool floatMatmul(Context& context, Tensor& out, const Tensor& a, const Tensor& b
 
 bool packedLinear(Context& /*context*/, Tensor& out, const Tensor& a, const Tensor& panels,
                   const kernels::Epilogue& epilogue) {
+  if (isExact() && !kernels::exact::isPlain(epilogue)) return false;
   if (!backend::isDryRun()) multiply({out.unsqueeze(1), MatrixRows(a), panels.unsqueeze(0), epilogue});
   return true;
 }
@@ -58,6 +60,9 @@ kernels::PanelFormat describePanels(DType weights) {
 const Registrar<kernels::Matmul> matmulRegistrar(kName, kGemmDTypes, floatMatmul);
 const Registrar<kernels::Linear> linearRegistrar(kName, kGemmDTypes, linear);
 const Registrar<kernels::PackedLinear> packedLinearRegistrar(kName, kGemmDTypes, packedLinear);
+const Registrar<backend::Exact<kernels::Matmul>> exactMatmulRegistrar(kName, kGemmDTypes, floatMatmul);
+const Registrar<backend::Exact<kernels::Linear>> exactLinearRegistrar(kName, kGemmDTypes, linear);
+const Registrar<backend::Exact<kernels::PackedLinear>> exactPackedLinearRegistrar(kName, kGemmDTypes, packedLinear);
 const Registrar<kernels::DescribePanels> panelsRegistrar(kName, kGemmDTypes, describePanels);
 
 }  // namespace

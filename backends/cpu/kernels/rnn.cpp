@@ -2,10 +2,11 @@
 // weights at a time, with the sums in registers, and applies the gates to them at once.
 
 #include <tenon/backend/parallel.hpp>
-#include <tenon/kernels/rnn.hpp>
+#include <tenon/kernels/exact/rnn.hpp>
 #include <tenon/ops/arrange.hpp>
 
 #include "backend.hpp"
+#include "kernels/exact.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/rnn.cpp"
@@ -142,6 +143,12 @@ class Recurrence {
       kMultipliers[rows.size() - 1](sums[g], sources, weights_ + (panel * gates_ + g) * units_ * kPanel, units_);
     }
     for (std::size_t r = 0; r < rows.size(); ++r) {
+      if (const std::int64_t unit = panel * kPanel; isExact_) {
+        exactKernels().advance(cell_, {std::min(kPanel, units_ - unit), rows[r].gates + unit, units_,
+                                       {sums[0][r].data(), sums[1][r].data(), sums[2][r].data(), sums[3][r].data()},
+                                       resetBias_ + unit, rows[r].previous + unit, rows[r].hidden + unit, rows[r].cell + unit});
+        continue;
+      }
       for (std::int64_t i = 0; i < kPanel && panel * kPanel + i < units_; i += kLanes) {
         applyGates(rows[r], phase, panel * kPanel + i,
                    {&sums[0][r][i], &sums[1][r][i], &sums[2][r][i], &sums[3][r][i]});
@@ -179,6 +186,7 @@ class Recurrence {
   }
 
   Cell cell_;
+  bool isExact_ = isExact();
   bool isBackward_;
   std::int64_t gates_;
   std::int64_t units_;
@@ -196,6 +204,7 @@ class Recurrence {
 
 bool rnn(Context& /*context*/, Tensor& output, Tensor& state, const Tensor& x, const std::optional<Tensor>& lengths,
          const kernels::RnnLayer& layer) {
+  if (isExact() && !kernels::exact::hasSimpleSteps(layer)) return false;
   const Tensor projected = layer.project(x);
   if (backend::isDryRun()) return true;
   const std::int64_t batch = x.size(1);
@@ -235,6 +244,7 @@ bool rnn(Context& /*context*/, Tensor& output, Tensor& state, const Tensor& x, c
 [[maybe_unused]] void registerKernels() {
   Registrar<kernels::PackRnn>(kName, {DType::Float32}, pack);
   Registrar<kernels::Rnn>(kName, {DType::Float32}, rnn);
+  if (HWY_NATIVE_FMA) Registrar<backend::Exact<kernels::Rnn>>(kName, {DType::Float32}, rnn);
 }
 
 }  // namespace

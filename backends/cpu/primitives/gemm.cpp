@@ -38,6 +38,7 @@ class VectorGemm {
     const float* const bias = isInPlace_ ? floatsOf(gemm_.epilogue.bias) : nullptr;
     const float* const residual = isInPlace_ ? floatsOf(gemm_.epilogue.residual) : nullptr;
     GemmTile tile{};
+    tile.isExact = isExact_;
     tile.a = rows.starts.data();
     tile.aPitch = block.height;
     tile.runLengths = rows.lengths.data();
@@ -102,6 +103,7 @@ class VectorGemm {
   GemmOperands operands_;
   SplitActivation activation_;
   std::int64_t width_;
+  bool isExact_ = isExact();
   bool isInPlace_;  // Whether the sums are kept in the result itself.
 };
 

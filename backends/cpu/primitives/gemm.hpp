@@ -3,18 +3,18 @@
 #include <array>
 #include <cstdint>
 
-#include <tenon/kernels/epilogue.hpp>
+#include <tenon/kernels/exact/sums.hpp>
 
 #include "primitives/tiles.hpp"
 
 // Tenon's product of float32 and 16-bit floats. It makes no plan for a shape, so the first call is as fast as the rest.
 // A sum is float32 fused multiply-adds in index order within blocks of the depth, whose sums add in order, whatever the
-// threads. Only AMX has another order.
+// threads. That is exact mode's order too. Only AMX has another.
 namespace tenon::cpu {
 
 inline constexpr std::array kGemmDTypes{DType::Float32, DType::Float16, DType::BFloat16};
 
-inline constexpr std::int64_t kBlockDepth = 256;
+inline constexpr std::int64_t kBlockDepth = kernels::exact::kDotBlock;
 inline constexpr std::int64_t kMaxBlockRows = 144;
 
 /// Some rows of the left operand, as float32. Each is a few runs of adjacent values, which may lie anywhere.

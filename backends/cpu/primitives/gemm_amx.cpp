@@ -304,7 +304,7 @@ class AmxGemm {
 
 bool mayUseAmx(DType dtype) {
   const bool mayRound = dtype == DType::Float32 && backend::runSettings().math == backend::MathMode::BFloat16;
-  return (dtype == DType::BFloat16 || mayRound) && hasAmx();
+  return (dtype == DType::BFloat16 || mayRound) && !isExact() && hasAmx();
 }
 
 bool multiplyOnAmx(const Gemm& gemm) {

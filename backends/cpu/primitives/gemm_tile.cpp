@@ -1,5 +1,6 @@
 #include "primitives/gemm_tile.hpp"
 
+#include <cmath>
 #include <utility>
 
 #include "backend.hpp"
@@ -20,6 +21,16 @@ constexpr std::int64_t kLanes = kLanesOf<float>;
 
 /// The sums take three quarters of the registers.
 constexpr std::int64_t kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+
+/// For a processor that has no instruction for it.
+[[maybe_unused]] HWY_NOINLINE VectorOf<float> fusedMulAdd(float a, VectorOf<float> b, VectorOf<float> c) {
+  std::array<float, kLanes> factors;
+  std::array<float, kLanes> sums;
+  hn::StoreU(b, kTag, factors.data());
+  hn::StoreU(c, kTag, sums.data());
+  for (std::int64_t i = 0; i < kLanes; ++i) sums[i] = std::fma(a, factors[i], sums[i]);
+  return hn::LoadU(kTag, sums.data());
+}
 
 /// Rows `top` and on. `IsWhole` says that the columns fill their last vector.
 template <std::int64_t Rows, std::int64_t Vectors, bool IsWhole, class Weight = float>
@@ -49,8 +60,14 @@ HWY_NOINLINE HWY_FLATTEN void multiplyTile(const GemmTile& tile, std::int64_t to
     std::array<const float*, Rows> ends;
     HWY_UNROLL(6)
     for (std::int64_t r = 0; r < Rows; ++r) ends[r] = tile.a[run * tile.aPitch + top + r] + length;
+    std::int64_t k = -length;
+    for (; !HWY_NATIVE_FMA && tile.isExact && k != 0; ++k, b += bStride) {
+      forEachSum([&](auto& sum, std::int64_t r, std::int64_t v) HWY_ATTR {
+        sum = fusedMulAdd(ends[r][k], AllLanes().loadAs<float>(b + v * kLanes), sum);
+      });
+    }
     HWY_UNROLL(2)
-    for (std::int64_t k = -length; k != 0; ++k, b += bStride, prefetch += prefetchStep) {
+    for (; k != 0; ++k, b += bStride, prefetch += prefetchStep) {
       __builtin_prefetch(prefetch, 0, 2);
       forEachSum([&](auto& sum, std::int64_t r, std::int64_t v) HWY_ATTR {
         sum = hn::MulAdd(hn::Set(kTag, ends[r][k]), AllLanes().loadAs<float>(b + v * kLanes), sum);
@@ -65,6 +82,7 @@ HWY_NOINLINE HWY_FLATTEN void multiplyTile(const GemmTile& tile, std::int64_t to
       sum += IsWhole || v + 1 < Vectors ? hn::LoadU(kTag, from) : hn::LoadN(kTag, from, last);
     });
   };
+  if (tile.isExact) forEachSum([](auto& sum, auto, auto) HWY_ATTR { sum += hn::Zero(kTag); });
   if (tile.accumulates) add(out, outStride);
   if (tile.bias != nullptr) add(tile.bias, 0);
   if (tile.residual != nullptr) add(tile.residual + top * outStride, outStride);

@@ -25,6 +25,7 @@ struct GemmTile {
   std::int64_t outStride;
   std::int64_t columns;
   bool accumulates;  ///< Whether the first term is what `out` holds.
+  bool isExact;      ///< Whether multiply-adds must be fused even where that is slow, and a sum is never -0.
   const float* bias;
   const float* residual;  ///< With the stride of `out`.
   Clamp clamp;

@@ -20,9 +20,17 @@ struct RowFunction {
   DType resultType;
 };
 
+using RowFunctions = std::map<std::pair<std::string_view, DType>, RowFunction>;
+
 /// Every op's, by its name and input type. Filled while the library loads.
-[[nodiscard]] inline std::map<std::pair<std::string_view, DType>, RowFunction>& rowFunctions() {
-  static auto& all = *new std::map<std::pair<std::string_view, DType>, RowFunction>;
+[[nodiscard]] inline RowFunctions& rowFunctions() {
+  static auto& all = *new RowFunctions;
+  return all;
+}
+
+/// Those that take their place in exact mode.
+[[nodiscard]] inline RowFunctions& exactRowFunctions() {
+  static auto& all = *new RowFunctions;
   return all;
 }
 

@@ -7,12 +7,11 @@
 
 #include "kernels/conv_depthwise.hpp"
 #include "kernels/matmul_tiles.hpp"
+#include "primitives/images.hpp"
 #include "vendor/cudnn_conv.hpp"
 
 namespace tenon::cuda {
 namespace {
-
-Tensor channelsToEnd(const Tensor& image) { return image.unsqueeze(image.rank()).transpose(1, -1).squeeze(1); }
 
 bool convolvePoints(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, kernels::Epilogue epilogue) {
   const auto rowsOf = [](const Tensor& image) { return channelsToEnd(image).view({1, -1, image.size(1)}); };

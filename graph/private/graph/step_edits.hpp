@@ -12,7 +12,8 @@ namespace tenon::graph {
 /// The call is null if the backend has no kernel.
 template <class Slot, class... Arguments>
 [[nodiscard]] Step makeStep(Tensor& out, Arguments&&... arguments) {
-  auto* const kernel = registry::find<Slot>(backend::backendId(out.device()), out.dtype());
+  auto* const kernel = registry::at<typename Slot::Signature>(backend::kernelsFor<Slot>(out.device(), out.dtype()),
+                                                              backend::backendId(out.device()), out.dtype());
   if (kernel == nullptr) return {};
   return {Slot::name, out.dtype(),
           std::make_unique<detail::SavedCallOf<typename Slot::Signature>>(kernel, out, arguments...)};

@@ -106,6 +106,8 @@ struct ModelOptions {
   int weightBits = 0;
   /// `QuantizedMatrix::withInt8Activations` for those, and for the matrices that the file has quantised in blocks.
   bool int8Activations = false;
+  /// It loads and runs in exact mode, as does a model that is loaded within an ExactScope. No other runs within one.
+  bool exact = false;
 };
 
 struct RunOptions {

@@ -156,7 +156,7 @@ using Operators = std::map<std::string_view, Operator>;
 
 /// The host's fast convolutions are channels-last, and so are a GPU's for 16-bit floats.
 [[nodiscard]] inline bool prefersChannelsLast(Device device, DType dtype) {
-  return device.isHost() || itemSize(dtype) == 2;
+  return device.isHost() || itemSize(dtype) == 2 || isExact();
 }
 
 [[nodiscard]] inline TensorOptions like(const Tensor& x) { return {x.dtype(), x.device()}; }

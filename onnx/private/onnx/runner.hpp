@@ -42,6 +42,7 @@ class Model::Runner {
 
   MemoryReturn returnMemory_;
   backend::RunSettings settings_;
+  bool isExact_ = isExact();
   Executable model_;
   std::shared_ptr<const Request> allOutputs_;
   backend::Cache<const Request> chosenOutputs_{{.maxEntries = 16, .yields = false}};

@@ -96,5 +96,6 @@ int main(void) {
   GIVES(1, tenon_attention, heads, heads, heads, NULL, true, NULL, NULL, 0, 0);
   GIVES(0, tenon_rotary_embedding, heads, cell, cell, false);
   quantize(half);
+  check(!tenon_set_exact_mode(true) && tenon_set_exact_mode(false), __LINE__);
   return 0;
 }

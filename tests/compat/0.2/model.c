@@ -53,6 +53,7 @@ int main(void) {
   OK(tenon_model_options_set_seed(options, 1));
   OK(tenon_model_options_set_append_in_place(options, true));
   OK(tenon_model_options_set_quantization(options, 8, true));
+  OK(tenon_model_options_set_exact(options, false));
   OK(tenon_model_options_warm_up(options, "n", 1, 1));
   OK(tenon_model_options_add_operator(options, "com.example", "Scale", scale, &calls, 1));
   OK(tenon_model_open_with("custom.onnx", "cpu", options, &model));

@@ -48,6 +48,7 @@ model = t.onnx.Model(
     append_in_place=True,
     weight_bits=8,
     int8_activations=True,
+    exact=False,
     seed=1,
     warm_up={"n": (1, 4)},
     operators={("com.example", "Scale"): lambda x, factor, mode: x * factor},
@@ -73,3 +74,7 @@ assert turned.tolist() == [[[[-3, 0]]]]
 assert t.sample_logits(pair, one[0], one[0], temperature=0.5, top_k=2, top_p=0.5).item() == 1
 t.slice_update(pair, t.ones((1,)), one, axis=0)
 assert pair.tolist() == [0, 1]
+
+with t.ExactScope(on=True):
+    assert t.is_exact()
+assert not t.is_exact()

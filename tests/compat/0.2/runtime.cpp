@@ -122,9 +122,16 @@ void tensors() {
   check(text.str() == toString(x));
 }
 
+void exactMode() {
+  static_assert(!backend::Backend::Traits{}.exact && backend::Exact<kernels::Matmul>::name == "exact matmul");
+  const ExactScope scope(true);
+  check(isExact());
+}
+
 }  // namespace
 
 int main() try {
+  exactMode();
   backends();
   values();
   tensors();

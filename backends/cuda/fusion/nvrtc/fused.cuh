@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tenon/kernels/elementwise.hpp>
+#include <tenon/kernels/exact/elementwise.hpp>
 
 #include "fusion/fused_arguments.hpp"
 #include "primitives/packet.cuh"

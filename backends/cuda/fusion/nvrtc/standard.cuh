@@ -70,7 +70,7 @@ inline constexpr double inv_sqrtpi = 0.564189583547756286948079451560772586;
 
 // The functions of <cmath>, whether or not an op uses them yet.
 using ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atan2, ::atanh, ::cbrt, ::ceil, ::copysign, ::cos, ::cosh, ::erf,
-    ::erfc, ::exp, ::exp2, ::expm1, ::fabs, ::floor, ::fmod, ::hypot, ::lgamma, ::log, ::log10, ::log1p, ::log2,
+    ::erfc, ::exp, ::exp2, ::expm1, ::fabs, ::floor, ::fma, ::fmod, ::hypot, ::lgamma, ::log, ::log10, ::log1p, ::log2,
     ::nextafter, ::pow, ::rint, ::sin, ::sinh, ::sqrt, ::tan, ::tanh, ::tgamma, ::trunc;
 
 }  // namespace std

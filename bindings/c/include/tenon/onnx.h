@@ -71,6 +71,7 @@ tenon_status tenon_model_options_set_precision(tenon_model_options* options, ten
 tenon_status tenon_model_options_set_memory_limit(tenon_model_options* options, int64_t bytes);
 tenon_status tenon_model_options_set_seed(tenon_model_options* options, uint64_t seed);
 tenon_status tenon_model_options_set_append_in_place(tenon_model_options* options, bool appends);
+tenon_status tenon_model_options_set_exact(tenon_model_options* options, bool exact);
 /** 0 bits leave the float weights as they are. */
 tenon_status tenon_model_options_set_quantization(tenon_model_options* options, int32_t weight_bits,
                                                   bool int8_activations);

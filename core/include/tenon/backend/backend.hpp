@@ -97,6 +97,7 @@ class TENON_API Backend {
     std::string_view base{};  ///< A backend over the same memory whose kernels replace missing ones.
     bool captures = false;    ///< Its queues have `capture`.
     bool strict = false;      ///< Its results are as accurate below 1 as above, and check mode holds it to that.
+    bool exact = false;       ///< It keeps the rules of docs/exact.md.
   };
 
   virtual ~Backend() = default;

@@ -1,12 +1,37 @@
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <tuple>
 
 #include <tenon/backend/context.hpp>
 #include <tenon/backend/watch.hpp>
+#include <tenon/exact.hpp>
+
+namespace tenon::detail {
+/// False if any right kernel gives the same bits. Throws UnsupportedError if the backend has no exact mode.
+[[nodiscard]] TENON_API bool needsExactKernel(std::string_view op, Device device, DType dtype);
+}  // namespace tenon::detail
 
 namespace tenon::backend {
+
+/// The slot whose kernels take the place of `S`'s in exact mode.
+template <registry::Slot S>
+struct Exact {
+  static constexpr auto kText = [] {
+    std::array<char, S::name.size() + 7> text{"exact "};
+    for (std::size_t i = 0; i < S::name.size(); ++i) text[6 + i] = S::name[i];
+    return text;
+  }();
+  static constexpr std::string_view name = kText.data();
+  using Signature = typename S::Signature;
+};
+
+/// The kernels that serve `S` in this thread's mode.
+template <registry::Slot S>
+[[nodiscard]] const registry::Table& kernelsFor(Device device, DType dtype) {
+  return isExact() && detail::needsExactKernel(S::name, device, dtype) ? registry::tableOf<Exact<S>>() : registry::tableOf<S>();
+}
 
 /// What happens when a backend has no kernel for an op, or its kernel declines.
 enum class Otherwise {
@@ -19,11 +44,12 @@ enum class Otherwise {
 
 /// The dispatch function. It is one for all the slots that have the same signature.
 template <class... Parameters>
-bool dispatchTo(std::string_view op, const registry::Table& kernels, Otherwise otherwise, DType dtype,
+bool dispatchTo(std::string_view op, const registry::Table& (*kernelsIn)(Device, DType), Otherwise otherwise, DType dtype,
                 Parameters... arguments) {
   Uses uses;
   (uses.add(arguments), ...);
   const Device device = uses.commonDevice(op);
+  const registry::Table& kernels = kernelsIn(device, dtype);
   using Signature = bool(Context&, Parameters...);
   const auto run = [&](registry::BackendId backend) {
     auto* const kernel = registry::at<Signature>(kernels, backend, dtype);
@@ -36,7 +62,11 @@ bool dispatchTo(std::string_view op, const registry::Table& kernels, Otherwise o
       return launch();
     }
     detail::SavedCallOf<Signature> saved(kernel, arguments...);
-    return detail::watch({op, dtype, backend, uses}, launch, saved, kernels);
+    const auto& ordinary = [&]() -> const registry::Table& {  // Check mode finds the reference's kernel there.
+      const ExactScope inexact(false);
+      return kernelsIn(device, dtype);
+    }();
+    return detail::watch({op, dtype, backend, uses}, launch, saved, ordinary);
   };
 
   if (run(backendId(device))) return true;
@@ -53,7 +83,7 @@ struct Dispatch;
 template <registry::Slot Kernel, Otherwise Fallback, class... Parameters>
 struct Dispatch<Kernel, Fallback, bool(Context&, Parameters...)> {
   bool operator()(DType dtype, Parameters... arguments) const {
-    return dispatchTo<Parameters...>(Kernel::name, registry::tableOf<Kernel>(), Fallback, dtype, arguments...);
+    return dispatchTo<Parameters...>(Kernel::name, kernelsFor<Kernel>, Fallback, dtype, arguments...);
   }
 };
 
