@@ -21,6 +21,7 @@ dependencies:
   - miniz>=3
   - zlib
   - dlpack>=1.1
+  - cccl # For its licence text alone. The headers are the CUDA toolkit's.
   # The vulkan backend
   - libvulkan-headers
   - libvulkan-loader

@@ -9,8 +9,7 @@ project(
 
 cpp = meson.get_compiler('cpp')
 fs = import('fs')
-fmt_dep = dependency('fmt', version: '>=9', include_type: 'system')
-threads_dep = dependency('threads')
+subdir('dependencies')
 
 # Tenon reads neither math's errno nor the floating-point flags, and keeping them stops loops from vectorising.
 add_project_arguments('-fno-math-errno', '-fno-trapping-math', '-fno-semantic-interposition', language: 'cpp')

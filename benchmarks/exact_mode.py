@@ -35,9 +35,10 @@ def take_turns(model: Path, given: Arrays, device: str, threads: int, turns: int
         runs[side] = partial(run, inputs)
         for _ in range(5):
             runs[side]()
-    require_close(*results.values(), 1e-4)
+    exact_result, default_result = results.values()
+    require_close(exact_result, default_result, 1e-4)
     times = zip(*[[median_seconds(run, wait) for run in runs.values()] for _ in range(turns)], strict=True)
-    return {side: timing_of([*each], firsts[side], 0) for side, each in zip(SIDES, times, strict=True)}
+    return {side: timing_of([*each], firsts[side], np.nan) for side, each in zip(SIDES, times, strict=True)}
 
 
 def main() -> None:
@@ -45,7 +46,7 @@ def main() -> None:
     parser.add_argument("--turns", type=positive, default=5, help="how many each side takes; 5 by default")
     arguments = parser.parse_args()
     every = {
-        f"R1-{device} {name} batch {batch} {place}": (name, batch, device, threads)
+        f"R1{'c' if device == 'cpu' else 'g'} {name} batch {batch} {place}": (name, batch, device, threads)
         for name in WORKLOADS
         for batch in (1, 8)
         for place, (device, threads) in PLACES.items()

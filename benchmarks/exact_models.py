@@ -1,6 +1,7 @@
 """The models on which exact mode is checked and timed. They need neither PyTorch nor, in a bundle, a network."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -67,7 +68,7 @@ def resnet18(scratch: Path) -> Path:
 
     x = node("MaxPool", node("Relu", conv("image", 3, 64, 7, 2)), kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
     widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
-    for inputs, outputs in zip(widths, widths[1:], strict=False):
+    for inputs, outputs in itertools.pairwise(widths):
         y = conv(node("Relu", conv(x, inputs, outputs, 3, outputs // inputs)), outputs, outputs, 3, 1)
         x = node("Relu", node("Add", y, x if inputs == outputs else conv(x, inputs, outputs, 1, 2)))
     logits = node("Gemm", node("Flatten", node("GlobalAveragePool", x)), weight(1000, 512), weight(1000), transB=1)

@@ -13,7 +13,7 @@ if has_examples
       link_language: 'cpp',
     )
   endif
-  if has_cudnn
+  if has_cudnn and cudnn_dep.found()
     benchmark_programs += executable('cudnn-lstm', 'cudnn_lstm.cpp', dependencies: [toolkit_dep, cudnn_dep])
   endif
   alias_target('benchmark-programs', benchmark_programs, example_programs, python_package)

@@ -35,7 +35,7 @@ def in_turns(calls: dict[str, Call], turns: int, count: int = 1) -> dict[str, li
 
 def copy_rate() -> float:
     source, target = (torch.zeros(2**30, dtype=torch.uint8, device="cuda") for _ in range(2))
-    return 2 * source.nbytes / median_seconds(lambda: target.copy_(source), wait=torch.cuda.synchronize)
+    return float(2 * source.nbytes / median_seconds(lambda: target.copy_(source), wait=torch.cuda.synchronize))
 
 
 def weight_only(name: str, board: Scoreboard, turns: int, rows: int, inputs: int, outputs: int) -> None:

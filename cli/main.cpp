@@ -34,7 +34,9 @@ void addConform(CLI::App& app) {
   const CLI::Option* const strict =
       command->add_flag("--strict", "Judge errors by the size of each result, however small, as for Tenon's backends");
   const CLI::Option* const exact = command->add_flag("--exact", "Check the rules of exact mode instead");
-  command->callback([=] { tenon::cli::conform(device->as<std::string>(), large->as<bool>(), strict->as<bool>(), exact->as<bool>()); });
+  command->callback([=] {
+    tenon::cli::conform(device->as<std::string>(), large->as<bool>(), strict->as<bool>(), exact->as<bool>());
+  });
 }
 
 void addShow(CLI::App& app) {

@@ -52,7 +52,8 @@ Tensor& Context::hold(const Tensor& tensor, bool writes) {
 }
 
 void throwNoKernel(std::string_view op, Device device, DType dtype) {
-  fail<UnsupportedError>(op, "the backend {} has no {}kernel for {}", device.backend(), isExact() ? "exact " : "", dtype);
+  fail<UnsupportedError>(op, "the backend {} has no {}kernel for {}", device.backend(), isExact() ? "exact " : "",
+                         dtype);
 }
 
 }  // namespace tenon::backend

@@ -14,11 +14,21 @@ namespace {
 constinit thread_local bool threadIsExact = false;
 
 /// The slots for floats that leave a kernel no choice: they move or compare values, or IEEE 754 defines their results.
-constexpr auto kWithOneResult = std::to_array<std::string_view>(
-    {"abs", "add", "all", "any", "argmax", "argmin", "argsort", "ceil", "dequantizeRows", "divide", "equal", "floor",
-     "gather", "greater", "greaterEqual", "isinf", "isnan", "leakyRelu", "less", "lessEqual", "lookUp", "max", "maxPool",
-     "maximum", "min", "minimum", "multiply", "negative", "nms", "notEqual", "packRnn", "prelu", "reciprocal", "relu",
-     "round", "rsqrt", "scatter", "scatterAdd", "sign", "sliceUpdate", "sqrt", "subtract", "uniform", "where"});
+constexpr auto kWithOneResult = std::to_array<std::string_view>({"abs",         "add",        "all",
+                                                                 "any",         "argmax",     "argmin",
+                                                                 "argsort",     "ceil",       "dequantizeRows",
+                                                                 "divide",      "equal",      "floor",
+                                                                 "gather",      "greater",    "greaterEqual",
+                                                                 "isinf",       "isnan",      "leakyRelu",
+                                                                 "less",        "lessEqual",  "lookUp",
+                                                                 "max",         "maxPool",    "maximum",
+                                                                 "min",         "minimum",    "multiply",
+                                                                 "negative",    "nms",        "notEqual",
+                                                                 "packRnn",     "prelu",      "reciprocal",
+                                                                 "relu",        "round",      "rsqrt",
+                                                                 "scatter",     "scatterAdd", "sign",
+                                                                 "sliceUpdate", "sqrt",       "subtract",
+                                                                 "uniform",     "where"});
 static_assert(std::ranges::is_sorted(kWithOneResult));
 
 }  // namespace

@@ -106,8 +106,8 @@ std::optional<Epilogue> extended(const Producer& producer, const Tensor& sums, c
   Layout features{sums.shape(), Strides::filled(sums.rank(), 0)};
   features.strides[producer.featureAxis] = 1;
   const Loop<2> given = walk(result, term.layout());
-  if (const Loop<2> ofBias = walk(sums, features);
-      !epilogue.bias && !(isExact() && epilogue.residual) && given.shape == ofBias.shape && given.strides == ofBias.strides) {
+  if (const Loop<2> ofBias = walk(sums, features); !epilogue.bias && !(isExact() && epilogue.residual) &&
+                                                   given.shape == ofBias.shape && given.strides == ofBias.strides) {
     epilogue.bias = term.withLayout({{sums.size(producer.featureAxis)}, {1}, term.layout().offset});
   } else if (!epilogue.residual && isInStep(result, term)) {
     epilogue.residual = term.withLayout({sums.shape(), sums.strides(), term.layout().offset});

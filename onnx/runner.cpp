@@ -67,7 +67,8 @@ Model::Runner::Runner(Program program, Device device, const ModelOptions& option
 
 Values Model::Runner::run(const Tensors& tensors, const Sequences& sequences, const RunOptions& options,
                           bool onlyTensors) {
-  if (isExact() && !isExact_) fail<UnsupportedError>("run: the model was not loaded in exact mode; set its option exact");
+  if (isExact() && !isExact_)
+    fail<UnsupportedError>("run: the model was not loaded in exact mode; set its option exact");
   const ExactScope mode(isExact_);
   backend::RunSettings settings = settings_;
   settings.isCancelled = options.isCancelled ? &options.isCancelled : backend::runSettings().isCancelled;

@@ -72,9 +72,11 @@ Tensor composeRows(const QuantizedPanels& matrix, const std::optional<Tensor>& i
 Tensor dequantizeRows(const QuantizedPanels& matrix, const std::optional<Tensor>& indices, DType dtype) {
   Tensor out({indices ? indices->size() : matrix.outputs, matrix.inputs}, dtype, matrix.codes.device());
   // Only with such a format does it matter whether a kernel fuses the product and the sum.
-  const bool mayDiffer = matrix.format.shift == kernels::GroupShift::Offset && matrix.format.scaleDType == DType::Float32;
-  if (out.size() > 0 && ((isExact() && mayDiffer) ||
-      !backend::tryDispatch<kernels::DequantizeRows, backend::Otherwise::BaseOrCompose>(dtype, out, matrix, indices)))
+  const bool mayDiffer =
+      matrix.format.shift == kernels::GroupShift::Offset && matrix.format.scaleDType == DType::Float32;
+  if (out.size() > 0 &&
+      ((isExact() && mayDiffer) ||
+       !backend::tryDispatch<kernels::DequantizeRows, backend::Otherwise::BaseOrCompose>(dtype, out, matrix, indices)))
     out.copyCast(composeRows(matrix, indices));
   return out;
 }

@@ -142,7 +142,8 @@ Tensor reduce(const Tensor& x, const AxisChoice& axes, bool keepDims, const Reci
   const double divisor = std::max(count - recipe.correction, 0.0);
   if constexpr (requires { reduceExactly(Op{}, x, divisor); }) {
     if (isExact() && isFloat(working))
-      return asDType(reduceExactly(Op{}, folding.asRows(wideDType(working)), divisor), dtype).view(folding.resultShape());
+      return asDType(reduceExactly(Op{}, folding.asRows(wideDType(working)), divisor), dtype)
+          .view(folding.resultShape());
   }
   constexpr bool kFindsIndex = std::is_same_v<Op, kernels::ArgMin> || std::is_same_v<Op, kernels::ArgMax>;
   if constexpr (std::is_void_v<First> && !kFindsIndex) {

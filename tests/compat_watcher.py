@@ -31,7 +31,8 @@ class WatchedMember:
 
     def __get__(self, instance, owner):
         note(self.path)
-        return self.member.__get__(instance, owner)
+        is_static = not hasattr(self.member, "__get__")
+        return self.member if is_static else self.member.__get__(instance, owner)
 
 
 def watch(module):

@@ -16,7 +16,7 @@ ITEM = 3  # Of the batch of 7.
 
 def item_of(arrays):
     """The detector's state has its batch on axis 1."""
-    return {name: np.take(x, [ITEM], int("state" in name)) if x.ndim else x for name, x in arrays.items()}
+    return {name: np.take(x, [ITEM], int(name.startswith("state"))) if x.ndim else x for name, x in arrays.items()}
 
 
 class Hasher:

@@ -98,7 +98,7 @@ suites += executable(
   'unit/passes.cpp',
   'unit/print.cpp',
   'unit/promotion.cpp',
-  dependencies: [suite_dep, cuda_headers, onnx_dep],
+  dependencies: [suite_dep, cuda_headers, onnx_dep, dlpack_dep],
   kwargs: quick,
 )
 suites += executable('own-backend', 'programs/own_backend.cpp', dependencies: [tenon_dep, threads_dep], kwargs: quick)
@@ -122,7 +122,7 @@ static_library(
 )
 
 gpu_suites = []
-if has_cudnn
+if has_cudnn and cudnn_dep.found()
   gpu_suites += executable(
     'cuda-interop',
     'cuda/graphs.cpp',

@@ -1,11 +1,13 @@
 """The slow checks of `./dev release-check`. They build Tenon anew in other ways, and set it beside its peers."""
 
+import os
 import re
 import shutil
 import tarfile
+from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, succeed
+from conftest import BUILD, ROOT, run, succeed
 from consumers import FIRST_OUTPUT, FIRST_PROGRAM, TOOLS, bare, meson, with_cmake, with_pkg_config
 
 # No optional feature. fmt is the system's, or else the wrap's.
@@ -86,6 +88,7 @@ def test_the_wheel_runs_on_its_own_libraries(tmp_path):
     assert "site-packages/tenon/lib/tenon-runtime/libtenon-hwy" in installed(wheel, tmp_path)
     package = next(tmp_path.glob("venv/lib/*/site-packages/tenon"))
     assert (package / "_core.pyi").exists()
+    assert list(package.parent.glob("tenon_runtime-*.dist-info/licenses/libhwy/*"))
     binaries = list(package.rglob("*.so*"))
     needed = {name for binary in binaries for name in bare(TOOLS / "patchelf", "--print-needed", binary).split()}
     for name in needed - {binary.name for binary in binaries}:
@@ -125,5 +128,16 @@ def test_threads_do_not_race():
     succeed(ROOT / "dev", "sanitize", "thread")
 
 
-def test_pip_builds_it_from_git(tmp_path):
-    installed(f"git+{ROOT.as_uri()}", tmp_path)
+def test_pip_builds_it_from_git_with_the_systems_compiler(tmp_path, monkeypatch):
+    """If the wraps are out of reach, after the one command that the error gives."""
+    tools = [Path(found).parent for name in ("micromamba", "nvcc") if (found := shutil.which(name))]
+    monkeypatch.setenv("PATH", os.pathsep.join(["/usr/bin", "/bin", *map(str, tools)]))
+    for name in ("CXX", "CPPFLAGS", "LDFLAGS", "PKG_CONFIG_PATH"):
+        monkeypatch.delenv(name)
+    requirement = f"git+{ROOT.as_uri()}"
+    succeed(TOOLS / "python", "-m", "venv", tmp_path / "venv")
+    first = run(tmp_path / "venv/bin/pip", "install", requirement)
+    if first.returncode != 0:
+        [command] = re.findall(r"micromamba create .*", first.stderr)
+        succeed("/bin/sh", "-c", command)
+    installed(requirement, tmp_path)

@@ -1,6 +1,7 @@
 """The cuda module on a GPU whose software is not as it was built for."""
 
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -24,6 +25,19 @@ def test_cuda_refuses_a_gpu_that_it_has_no_code_for():
     nothing_loads = {"CUDA_FORCE_PTX_JIT": "1", "CUDA_DISABLE_PTX_JIT": "1", "CUDA_CACHE_DISABLE": "1"}
     assert succeed("examples/first-program", "auto", **nothing_loads) == "8 17 17 39 "
     assert "the module has no code that GPU 0 can run" in run("examples/first-program", "cuda", **nothing_loads).stderr
+
+
+def test_cuda_opens_cudnn_when_it_is_first_needed_and_works_without(tmp_path):
+    script = """
+import tenon
+is_open = lambda: "libcudnn" in open("/proc/self/maps").read()
+x = tenon.ones((2, 8, 8, 8), device="cuda")
+print(tenon.sum(x @ x).item(), is_open(), tenon.sum(tenon.conv(x, x[:, :, :3, :3])).item(), is_open())
+"""
+    assert succeed(sys.executable, "-c", script, **PACKAGE).split() == ["8192.0", "False", "10368.0", "True"]
+    (tmp_path / "libcudnn.so.9").write_bytes(b"damaged")
+    without = {"LD_LIBRARY_PATH": f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    assert succeed(sys.executable, "-c", script, **PACKAGE, **without).split()[1:] == ["False", "10368.0", "False"]
 
 
 def fused_steps(folder, **environment):

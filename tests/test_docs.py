@@ -43,11 +43,11 @@ def among_the_files_that_samples_name(tmp_path, monkeypatch):
 def test_every_fence_is_of_a_known_kind_and_excerpts_are_current():
     for page in PAGES:
         for kind, code in fences(page):
-            if kind.startswith("cpp from "):
-                source = (ROOT / kind.removeprefix("cpp from ")).read_text()
+            if " from " in kind:
+                source = (ROOT / kind.partition(" from ")[2]).read_text()
                 assert [line for line in code.splitlines() if line.strip() not in source] == []
             else:
-                assert kind in ("cpp", "cpp at file scope", "c", "python", "sh", "text", "json", "toml")
+                assert kind in ("cpp", "cpp at file scope", "c", "python", "sh", "text", "json", "toml", "dockerfile")
 
 
 def test_links_lead_somewhere():

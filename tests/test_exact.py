@@ -79,7 +79,9 @@ def test_random_graphs_are_right(tmp_path):
 
 @pytest.fixture
 def softmax():
-    return onnx.parser.parse_model('<ir_version: 9, opset_import: ["": 17]> g (float[n] x) => (float[n] y) { y = Softmax(x) }')
+    return onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 17]> g (float[n] x) => (float[n] y) { y = Softmax(x) }'
+    )
 
 
 def test_the_scope_the_option_and_the_flag_agree(softmax, tmp_path):

@@ -1,9 +1,11 @@
 import re
 import shutil
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT, succeed
+from conftest import BUILD, ROOT, run, succeed
 from consumers import COMPILER, FIRST_OUTPUT, FIRST_PROGRAM, TOOLS, bare, meson, with_cmake, with_pkg_config
 
 
@@ -119,3 +121,30 @@ def test_every_c_function_is_exported(prefix):
     declared = re.findall(r"^\w.* (tenon_\w+)\(", (prefix / "include/tenon/tenon.h").read_text(), re.MULTILINE)
     exported = succeed(shutil.which("nm"), "--dynamic", "--defined-only", prefix / "lib" / "libtenon.so")
     assert set(declared) == set(re.findall(r" T (tenon_\w+)", exported)) != set()
+
+
+def test_the_installation_has_the_licences_of_what_it_bundles(prefix):
+    licences = prefix / "share" / "licenses" / "tenon"
+    texts = {folder.name: "".join(file.read_text() for file in folder.iterdir()) for folder in licences.iterdir()}
+    owners = {"libstdc++": "gcc", "libgcc_s": "gcc", "libz": "libzlib", "libvulkan": "libvulkan-loader"}
+    for library in (prefix / "lib" / "tenon-runtime").iterdir():
+        name = library.name.split(".")[0]
+        assert texts.get(owners.get(name, name)) or texts[name.lower().removeprefix("lib")]
+    assert "GNU GENERAL PUBLIC LICENSE" in texts["gcc"] and "RUNTIME LIBRARY EXCEPTION" in texts["gcc"]
+
+
+def test_one_error_lists_all_that_pip_would_lack(tmp_path):
+    arguments = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["meson-python"]["args"]["setup"]
+    nothing_found = {"PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": "", "CMAKE": "false"}
+    result = run(TOOLS / "meson", "setup", tmp_path, ROOT, "--wrap-mode=nofallback", *arguments, **nothing_found)
+    [missing] = re.findall(r"ERROR: .*Tenon needs (.*), which", result.stdout)
+    assert {"fmt>=9", "libhwy>=1.2", "miniz>=3", "nlohmann_json>=3.11"} <= set(missing.split(", "))
+    assert f'micromamba create --yes --prefix "{sys.prefix}/tenon-deps"' in result.stdout
+
+
+@pytest.mark.parametrize(("listed", "expected"), [("8.9\n6.1\n7.5\n8.9", ["75", "89"]), ("6.1", []), ("No driver", [])])
+def test_a_build_passes_over_gpus_that_nvcc_does_not_know(tmp_path, listed, expected):
+    for name, text in {"nvidia-smi": listed, "nvcc": "sm_75\nsm_89\nsm_90"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\necho '{text}'\n")
+        (tmp_path / name).chmod(0o755)
+    assert succeed(ROOT / "backends/cuda/native_archs", "nvcc", PATH=f"{tmp_path}:/usr/bin:/bin").split() == expected

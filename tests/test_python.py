@@ -11,9 +11,11 @@ from conftest import BUILD, ROOT, succeed
 from numpy.testing import assert_allclose, assert_array_equal
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+uses_numpys_dlpack_1 = pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="NumPy has no DLPack 1")
 
 
 def test_the_stub_is_current():
+    pytest.importorskip("nanobind")
     assert (ROOT / "bindings/python/tenon/_core.pyi").read_text() == succeed(
         sys.executable, ROOT / "tools/make_stub.py"
     )
@@ -62,11 +64,20 @@ def test_read_only_memory_stays_so():
     x = tenon.asarray(np.frombuffer(bytes(8), np.int32))
     with pytest.raises(ValueError, match="read-only"):
         x += 1
+    assert not x.__array__(copy=False).flags.writeable
+    np.asarray(x)[0] = 1
+    assert x.tolist() == [0, 0]
+
+
+@uses_numpys_dlpack_1
+def test_read_only_memory_stays_so_through_dlpack():
+    x = tenon.from_dlpack(np.frombuffer(bytes(8), np.int32))
     assert not np.from_dlpack(x, copy=False).flags.writeable
     np.from_dlpack(x)[0] = 1
     assert x.tolist() == [0, 0]
 
 
+@uses_numpys_dlpack_1
 def test_a_view_that_repeats_elements_is_exported_as_a_copy():
     x = tenon.ones(1)
     np.from_dlpack(tenon.broadcast_to(x, 3))[0] = 5
@@ -90,6 +101,7 @@ def test_a_small_first_convolution_leaves_the_threads_alone():
     assert succeed(sys.executable, "-c", script, PYTHONPATH=BUILD / "bindings/python", OMP_NUM_THREADS="3") == "3\n"
 
 
+@uses_numpys_dlpack_1
 def test_a_producer_is_asked_to_move_its_values_to_the_device():
     class OnAnotherKindOfDevice:
         def __dlpack_device__(self):

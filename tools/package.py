@@ -10,6 +10,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import licences
 from fetch_weights import fetch
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -18,6 +19,11 @@ ENVIRONMENT = (ROOT / ".env").resolve()
 VENDORED = "tenon-runtime"  # A folder of its own, so that its libraries shadow no other program's.
 EXTENSION = Path("bindings/python/tenon/_core.abi3.so")
 PLATFORM = "manylinux_2_28_x86_64"  # The sysroot of environment.yml.
+CUDA_MODULE = "libtenon-backend-cuda.so"
+# Where the wheel's module looks for NVIDIA's libraries, from its folder: pip's, conda's, and then the toolkit's.
+SITE_PACKAGES = "$ORIGIN/../../.."
+NVIDIA_FOLDERS = [f"{SITE_PACKAGES}/{folder}" for folder in ("nvidia/cu13/lib", "nvidia/cudnn/lib", "../..")]
+NVIDIA_FOLDERS += ["/usr/local/cuda-13/lib64", "/usr/local/cuda/lib64"]
 MOST_BUNDLE_BYTES = 60_000_000
 CACHED_BYTECODE = shutil.ignore_patterns("__pycache__")
 GPU_TESTS = [
@@ -37,6 +43,7 @@ GPU_TESTS = [
     "test_generate.py",
     "test_generate_quantized.py",
     "test_gguf.py",
+    "test_pickle.py",
     "test_random_graphs.py",
 ]
 
@@ -86,6 +93,7 @@ def install(prefix: Path) -> None:
         lib = tree / "lib"
         place_runtime(lib)
         place_command(tree)
+        licences.copy(licences.OF_LIBRARY + licences.OF_COMMAND, tree / "share" / "licenses" / "tenon", lib)
         # A program has to link the C++ library that Tenon was built with, which may be newer than its compiler's.
         (lib / VENDORED / "libstdc++.so").symlink_to("libstdc++.so.6")
         description = lib / "pkgconfig" / "tenon.pc"
@@ -119,7 +127,7 @@ def wheel() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         stage = Path(scratch)
         options = ["--no-build-isolation", "--no-deps", f"-Cbuild-dir={build}", f"-Ccompile-args=-j{os.cpu_count()}"]
-        output_of("pip", "wheel", ROOT, *options, "--wheel-dir", stage)
+        output_of("pip", "wheel", ROOT, *options, "-Csetup-args=-Dgpu_archs=all", "--wheel-dir", stage)
         output_of("wheel", "unpack", next(stage.glob("*.whl")), "--dest", stage / "unpacked")
         [tree] = (stage / "unpacked").iterdir()
         shutil.rmtree(next(tree.glob(".*.libs")))
@@ -129,6 +137,11 @@ def wheel() -> None:
         make_private(
             [tree / "tenon" / EXTENSION.name, *lib.glob("*.so.0"), *lib.glob("tenon-backends/*")], lib / VENDORED
         )
+        for module in lib.glob(f"tenon-backends/{CUDA_MODULE}"):
+            # Unlike a RUNPATH, this comes before LD_LIBRARY_PATH. So does PyTorch's, and both then load the same files.
+            search = ":".join(["$ORIGIN/..", f"$ORIGIN/../{VENDORED}", *NVIDIA_FOLDERS])
+            output_of("patchelf", "--force-rpath", "--set-rpath", search, module)
+        licences.copy(licences.OF_LIBRARY + licences.OF_PYTHON, next(tree.glob("*.dist-info")) / "licenses", lib)
         output_of("wheel", "pack", tree, "--dest-dir", stage / "unpacked")
         name = output_of("wheel", "tags", "--platform-tag", PLATFORM, next(stage.glob("unpacked/*.whl"))).strip()
         (ROOT / "dist").mkdir(exist_ok=True)
@@ -144,7 +157,7 @@ def place_twins(tree: Path) -> None:
 
 
 def bundle() -> None:
-    if not (BUILD / "tenon-backends" / "libtenon-backend-cuda.so").exists():
+    if not (BUILD / "tenon-backends" / CUDA_MODULE).exists():
         sys.exit("The bundle is for a GPU host, and the CUDA module was not built: it needs nvcc 13 and cuDNN 9.")
     archive = ROOT / "dist" / "tenon-bundle.tar.gz"
     archive.parent.mkdir(exist_ok=True)
@@ -162,7 +175,8 @@ def bundle() -> None:
         for pattern in GPU_TESTS:
             for script in (ROOT / "tests").glob(pattern):
                 shutil.copy(script, tree / "tests")
-        shutil.copytree(ROOT / "tests" / "random_graphs", tree / "tests" / "random_graphs")
+        for folder in ("random_graphs", "compat/0.1/stored"):
+            shutil.copytree(ROOT / "tests" / folder, tree / "tests" / folder)
         shutil.copytree(next(ENVIRONMENT.glob("lib/python3*/site-packages/onnx/backend/test/data/node")), tree / "node")
         for script in (ROOT / "benchmarks").glob("*.py"):
             shutil.copy(script, tree / "benchmarks")

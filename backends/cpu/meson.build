@@ -1,5 +1,3 @@
-highway_dep = dependency('libhwy', version: '>=1.2', required: get_option('highway'), include_type: 'system')
-
 cpu_sources = ['backend.cpp']
 vector_sources = []
 cpu_deps = [ops_headers, fmt_dep]

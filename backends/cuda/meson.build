@@ -15,10 +15,8 @@ endif
 cudnn_option = get_option('cudnn').require(has_cuda)
 has_cudnn = cudnn_option.allowed()
 if has_cudnn
-  # cuDNN is a system library, or has been unpacked into the toolkit.
-  toolkit = run_command('sh', '-c', 'printf %s "${CUDA_PATH:-/usr/local/cuda}"', check: true).stdout()
-  cudnn_dep = cpp.find_library('cudnn', dirs: toolkit / 'lib64', required: cudnn_option)
-  cudnn_fits = cudnn_dep.found() and cpp.compiles(
+  # The module opens cuDNN as it runs, so only the headers are needed.
+  cudnn_fits = cpp.compiles(
     '#include <cudnn.h>\nstatic_assert(CUDNN_MAJOR == 9);',
     name: 'cuDNN 9',
     dependencies: toolkit_dep,
@@ -32,16 +30,30 @@ if not has_cuda
   subdir_done()
 endif
 
+# NVIDIA's libraries are the system's, or have been unpacked into the toolkit.
+toolkit_libraries = run_command('sh', '-c', 'printf %s "${CUDA_PATH:-/usr/local/cuda}/lib64"', check: true).stdout()
+cudnn_dep = cpp.find_library('cudnn', dirs: toolkit_libraries, required: false) # For the programs that call it themselves.
+
+archs = get_option('gpu_archs')
+if archs == ['all']
+  archs = ['75', '80', '89', '90', '100', '120']
+elif archs == ['native']
+  archs = run_command(files('native_archs'), find_program('nvcc'), check: true).stdout().split()
+  archs = archs.length() > 0 ? archs : ['90']
+endif
+
 # Warning 445 objects to a lambda whose template parameters have to be given.
 nvcc_args = ['--expt-relaxed-constexpr', '--compress-mode=size', '--diag-suppress=445']
 tensor_core_args = nvcc_args
-foreach arch : get_option('gpu_archs')
-  nvcc_args += f'-gencode=arch=compute_@arch@,code=sm_@arch@'
+foreach arch : archs
+  # As in 75:90, one generation's code may be assembled for another, as the driver would do from its PTX.
+  source = arch.split(':')[0]
+  target = arch.split(':')[-1]
+  nvcc_args += f'-gencode=arch=compute_@source@,code=sm_@target@'
   # Hopper's `wgmma` needs a target of its own, which runs on the same GPUs but takes another pass of the compiler.
-  target = arch == '90' ? '90a' : arch
-  tensor_core_args += f'-gencode=arch=compute_@target@,code=sm_@target@'
+  tensor_core_args += source == '90' ? '-gencode=arch=compute_90a,code=sm_90a' : nvcc_args[-1]
 endforeach
-ptx = '-gencode=arch=compute_@0@,code=compute_@0@'.format(get_option('gpu_archs')[-1])
+ptx = '-gencode=arch=compute_@0@,code=compute_@0@'.format(source)
 
 # Fused kernels are compiled at run time, from copies of these headers inside the module.
 embedded = [
@@ -72,9 +84,10 @@ nvrtc_headers = custom_target(output: 'nvrtc_headers.inc', command: [find_progra
 generated += nvrtc_headers
 
 cuda_part = {
-  'dependencies': [tenon_dep, cuda_headers, fmt_dep, toolkit_dep, has_cudnn ? cudnn_dep : [], dependency('dl')],
+  'dependencies': [tenon_dep, cuda_headers, fmt_dep, toolkit_dep, dependency('dl')],
   'gnu_symbol_visibility': 'hidden',
 }
+cudnn_sources = ['vendor/cudnn.cpp', 'vendor/cudnn_conv.cpp', 'vendor/cudnn_graph.cpp', 'vendor/cudnn_library.cpp', 'vendor/cudnn_rnn.cpp']
 cuda_host = static_library(
   'cuda-host',
   'backend.cpp',
@@ -94,7 +107,7 @@ cuda_host = static_library(
   'runtime/runtime.cpp',
   'copy_cast/staging.cpp',
   'copy_cast/tensor.cpp',
-  has_cudnn ? ['vendor/cudnn.cpp', 'vendor/cudnn_conv.cpp', 'vendor/cudnn_graph.cpp', 'vendor/cudnn_rnn.cpp'] : 'vendor/cudnn_off.cpp',
+  has_cudnn ? cudnn_sources : 'vendor/cudnn_off.cpp',
   pic: true,
   kwargs: cuda_part,
 )

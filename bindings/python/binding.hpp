@@ -36,6 +36,7 @@ void bindTensor(Class& tensor, nb::module_& m);
 void bindIndexing(Class& tensor);
 void bindElementwise(Class& tensor, nb::module_& m);
 void bindDLPack(Class& tensor, nb::module_& m);
+void bindNumpy(nb::module_& m);
 void bindCreation(nb::module_& m);
 void bindOps(nb::module_& m);
 void bindQuantize(nb::module_& m);

@@ -63,14 +63,7 @@ Managed* take(nb::handle capsule) {
   return managed;
 }
 
-/// DLPack's code for each float that NumPy lacks.
-std::uint8_t typeCodeOf(DType dtype) {
-  return dtype == DType::BFloat16 ? kDLBfloat : dtype == DType::Float8E5M2 ? kDLFloat8_e5m2 : kDLFloat8_e4m3fn;
-}
-
-/// With `bitsOf`, the capsule holds unsigned integers that are the bits of such floats.
-Tensor fromCapsule(nb::handle capsule, const MaybeDType& bitsOf) {
-  const std::optional<DType> dtype = dtypeIn(bitsOf);
+Tensor fromCapsule(nb::handle capsule) {
   auto* managed = take<Versioned>(capsule);
   if (managed != nullptr && managed->version.major != DLPACK_MAJOR_VERSION) return fromDLPack(managed);  // It refuses.
   if (managed != nullptr) {
@@ -80,7 +73,6 @@ Tensor fromCapsule(nb::handle capsule, const MaybeDType& bitsOf) {
   } else {
     throw ValueError("from_dlpack: __dlpack__ gave no unused DLPack capsule");
   }
-  if (dtype) managed->dl_tensor.dtype.code = typeCodeOf(*dtype);
   return fromDLPack(managed);
 }
 
@@ -114,13 +106,24 @@ nb::any toCapsule(const Tensor& x, std::optional<std::intptr_t> stream, std::opt
   return capsuleOf(converted<Legacy>(managed));
 }
 
+/// What owns the memory, its address, whether it is read-only, and its strides.
+std::tuple<nb::any, std::uintptr_t, bool, std::vector<std::int64_t>> lend(const Tensor& x, std::optional<bool> copy) {
+  Versioned* const managed = share(x, {}, {.copy = copy});
+  const DLTensor& lent = managed->dl_tensor;
+  return {capsuleOf(managed),
+          reinterpret_cast<std::uintptr_t>(lent.data),
+          (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0,
+          {lent.strides, lent.strides + lent.ndim}};
+}
+
 }  // namespace
 
 void bindDLPack(Class& tensor, nb::module_& m) {
   tensor.def("__dlpack_device__", placeOf)
       .def("__dlpack__", toCapsule, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
            "dl_device"_a = nb::none(), "copy"_a = nb::none());
-  m.def("_from_capsule", fromCapsule, "capsule"_a, "bits_of"_a = nb::none());
+  m.def("_from_capsule", fromCapsule, "capsule"_a);
+  m.def("_lend", lend, "x"_a, "copy"_a = nb::none());
   m.def(
       "_dlpack_stream", [](Pair place) { return dlpackStream(deviceFromDLPack({place.first, place.second})); },
       kReleasesGil);

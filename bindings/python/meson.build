@@ -3,7 +3,6 @@ if get_option('python').disabled()
   subdir_done()
 endif
 assert(has_dlpack and has_onnx, 'The Python package needs dlpack.h and -Donnx')
-python = import('python').find_installation(pure: false)
 
 # nanobind ships as source, and is compiled into each extension.
 nanobind = run_command(python, '-c', 'import nanobind; print(nanobind.source_dir())', check: true).stdout().strip()
@@ -33,6 +32,7 @@ python_sources = files(
   'interrupt.cpp',
   'layers.cpp',
   'module.cpp',
+  'numpy.cpp',
   'onnx.cpp',
   'ops.cpp',
   'quantize.cpp',

@@ -55,7 +55,8 @@ thread_local std::list<ExactScope> exactScopes;  // The innermost first.
 
 void bindExactMode(nb::module_& m) {
   m.def("is_exact", isExact, "Whether this thread is in exact mode.");
-  nb::class_<ExactMode>(m, "ExactScope", "Within `with ExactScope():`, this thread's ops give the same bits everywhere.")
+  nb::class_<ExactMode>(m, "ExactScope",
+                        "Within `with ExactScope():`, this thread's ops give the same bits everywhere.")
       .def(nb::init<bool>(), "on"_a = true)
       .def("__enter__", [](const ExactMode& self) { exactScopes.emplace_front(self.on); })
       .def(
@@ -110,6 +111,7 @@ NB_MODULE(_core, m) {            // NOLINT(performance-unnecessary-value-param, 
   bindQuantize(m);
   bindLayers(m);
   bindAttention(m);
+  bindNumpy(m);
   bindFiles(m);
   bindCompile(m);
   bindOnnx(m);

@@ -20,10 +20,10 @@ nb::str textOf(const std::string& bytes) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 
-/// The functions are held here alone, where the garbage collector can see them: an object may own a model that calls
-/// its method.
 struct LoadedModel {
-  nb::list functions;
+  /// What it was loaded from, for pickling. The operators' functions are held here alone, where the garbage collector
+  /// can see them: an object may own a model that calls its method.
+  nb::object recipe;
   onnx::Model model;
 
   const onnx::Model* operator->() const { return &model; }
@@ -31,7 +31,7 @@ struct LoadedModel {
 
 int traverseModel(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
-  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<LoadedModel>(self)->functions.ptr());
+  if (nb::inst_ready(self)) Py_VISIT(nb::inst_ptr<LoadedModel>(self)->recipe.ptr());
   return 0;
 }
 
@@ -68,15 +68,18 @@ void openModel(LoadedModel* self, const std::variant<nb::bytes, Path>& source, c
     options.warmUp[name] =
         range != nullptr ? onnx::ExtentRange{range->first, range->second} : onnx::ExtentRange{std::get<0>(extents)};
   }
-  nb::list functions;
-  for (const auto& [name, function] :
-       operators.value_or(std::map<std::pair<std::string, std::string>, nb::callable>())) {
-    functions.append(function);
+  for (const auto& [name, function] : operators.value_or(std::map<std::pair<std::string, std::string>, nb::callable>()))
     options.operators[name] = operatorOf(function);
-  }
 
   const auto* const bytes = std::get_if<nb::bytes>(&source);
   if (bytes == nullptr) requireExists(std::get<Path>(source));
+  const nb::object recipe =
+      nb::module_::import_("tenon._pickling")
+          .attr("Recipe")(source, "device"_a = device, "folder"_a = folder, "threads"_a = threads,
+                          "optimization"_a = optimization, "skip_passes"_a = skipPasses, "precision"_a = precision,
+                          "memory_limit"_a = memoryLimit, "warm_up"_a = warmUp, "operators"_a = operators,
+                          "seed"_a = seed, "append_in_place"_a = appendInPlace, "weight_bits"_a = weightBits,
+                          "int8_activations"_a = int8Activations, "exact"_a = exact || isExact());
   const auto memory = bytes != nullptr ? std::span(static_cast<const std::byte*>(bytes->data()), bytes->size())
                                        : std::span<const std::byte>();
   const std::function<bool()> isInterrupted = InterruptCheck(nb::none());
@@ -86,7 +89,7 @@ void openModel(LoadedModel* self, const std::variant<nb::bytes, Path>& source, c
     return bytes != nullptr ? onnx::Model::fromMemory(memory, deviceNamed(device), folder, options)
                             : onnx::Model(std::get<Path>(source), deviceNamed(device), options);
   }();
-  new (self) LoadedModel{functions, model};
+  new (self) LoadedModel{recipe, model};
 }
 
 /// The usual kinds of array, without the microseconds that `asarray` takes in Python.
@@ -196,6 +199,7 @@ void bindOnnx(nb::module_& m) {
            "operators"_a = nb::none(), "seed"_a = nb::none(), "append_in_place"_a = false, "weight_bits"_a = nb::none(),
            "int8_activations"_a = false, "exact"_a = false,
            "`folder` is where the external data of bytes is. docs/onnx.md describes the other options.")
+      .def("__reduce__", [](const LoadedModel& model) { return nb::borrow<nb::any>(model.recipe.attr("reduce")()); })
       .def_prop_ro("device", [](const LoadedModel& model) { return toString(model->device()); })
       .def_prop_ro("inputs", [](const LoadedModel& model) { return byName(model->summary().inputs); })
       .def_prop_ro("outputs", [](const LoadedModel& model) { return byName(model->summary().outputs); })

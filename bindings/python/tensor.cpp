@@ -123,6 +123,10 @@ void bindTensor(Class& tensor, nb::module_& m) {
             return nb::borrow<nb::any>(toNumpy(x, dtype, copy));
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none())
+      .def("__reduce_ex__",
+           [](const Tensor& x, int protocol) {
+             return nb::borrow<nb::any>(callFrom("tenon._pickling", "reduce_tensor", x, protocol));
+           })
       .def("__bool__", fetch<bool>)
       .def("__float__", fetch<double>)
       .def("__int__", [](const Tensor& x) { return nb::steal<nb::int_>(PyNumber_Long(item(x).ptr())); })

@@ -194,7 +194,7 @@ class WeightKeeping {
     constant->pack = [=](Device device) {
       if (!*shared) *shared = make(device);
       return mayQuantizeActivations && device.isHost() && !isExact() ? (*shared)->withInt8Activations()
-                                                       : **shared;  // A GPU would not gain.
+                                                                     : **shared;  // A GPU would not gain.
     };
     return program_.addValue(constant);
   }

@@ -70,8 +70,8 @@ float specifiedSum(const std::vector<float>& terms) {
 TEST_CASE("exact products add in the specified order", "[exact]") {
   requireExactMode();
   const DType dtype = GENERATE(from_range(kExactWeights));
-  const Shape sizes = GENERATE(Shape{1, 1, 1}, Shape{1, 70, 700}, Shape{7, 33, 256}, Shape{3, 5, 257}, Shape{70, 67, 41},
-                               Shape{2, 1, 3000});
+  const Shape sizes = GENERATE(Shape{1, 1, 1}, Shape{1, 70, 700}, Shape{7, 33, 256}, Shape{3, 5, 257},
+                               Shape{70, 67, 41}, Shape{2, 1, 3000});
   const std::int64_t rows = sizes[0];
   const std::int64_t columns = sizes[1];
   const std::int64_t depth = sizes[2];
@@ -131,7 +131,8 @@ TEST_CASE("exact convolutions add over the taps, and within each over the channe
   }
   const ConvOptions options{.stride = c.stride, .padding = padding, .dilation = c.dilation, .groups = c.groups};
   for (const Tensor& input : {x, channelsLast(x), arranged(x, Arrangement::Negative)})
-    expectSameBits(exactly([&] { return conv(input, weight, options); }), tensor(sums, {1, c.outputs, side, side}, like(dtype)));
+    expectSameBits(exactly([&] { return conv(input, weight, options); }),
+                   tensor(sums, {1, c.outputs, side, side}, like(dtype)));
 }
 
 TEST_CASE("exact sums add in the specified order", "[exact]") {
@@ -147,7 +148,8 @@ TEST_CASE("exact sums add in the specified order", "[exact]") {
 TEST_CASE("exact element-wise ops are accurate, and have the bits of cpu", "[exact]") {
   requireExactMode();
   const DType dtype = GENERATE(from_range(kFloats));
-  const Tensor edges = make({0.0, -0.0, 1, -1, 0.5, 2, -3, 1e-7, -1e-20, 1e-40, 20, -20, 88, -90, -103, 3e4, 1e30, kInf, -kInf, kNan}, dtype);
+  const Tensor edges = make(
+      {0.0, -0.0, 1, -1, 0.5, 2, -3, 1e-7, -1e-20, 1e-40, 20, -20, 88, -90, -103, 3e4, 1e30, kInf, -kInf, kNan}, dtype);
   const std::int64_t count = edges.size();
   const Tensor a = concat({tile(edges, {count}), sample({500}, dtype, 1), sample({501}, dtype, 12)}, 0);
   const Tensor b = concat({edges.unsqueeze(1).expand({count, count}).reshape({-1}), sample({1001}, dtype)}, 0);
@@ -158,7 +160,8 @@ TEST_CASE("exact element-wise ops are accurate, and have the bits of cpu", "[exa
     expectSameBits(result, exactly([&] { return op.call(a.to("cpu"), b.to("cpu"), {}); }));
     const Slice drawn{.start = count * count};
     expectClose(result, op.call(onReference(a), onReference(b), {}), toleranceOf(result.dtype()));
-    expectClose(result.slice(0, drawn), op.call(onReference(a), onReference(b), {}).slice(0, drawn), toleranceOf(result.dtype()));
+    expectClose(result.slice(0, drawn), op.call(onReference(a), onReference(b), {}).slice(0, drawn),
+                toleranceOf(result.dtype()));
   }
 }
 
@@ -168,7 +171,9 @@ struct Layer {
   std::function<Tensor(const Tensor& x, const Tensor& w)> call;
 };
 
-Tensor part(const Tensor& weights, const Shape& shape) { return weights.slice(0, {.stop = shape.product()}).view(shape); }
+Tensor part(const Tensor& weights, const Shape& shape) {
+  return weights.slice(0, {.stop = shape.product()}).view(shape);
+}
 
 std::vector<Layer> composedLayers() {
   using T = const Tensor&;
@@ -188,7 +193,8 @@ std::vector<Layer> composedLayers() {
       {"interpolate", [](T x, T) { return interpolate(x, {11, 23}, {Interpolation::Linear}); }},
       {"gridSample", [](T x, T w) { return gridSample(x, (part(w, {1, 5, 5, 2}) * 8).expand({x.size(0), 5, 5, 2})); }},
       {"conv", [](T x, T w) { return relu(conv(x, part(w, {8, 8, 3, 3}), {.bias = part(w, {8}), .padding = 1}) + x); }},
-      {"conv in 3D", [](T x, T w) { return conv(x.unsqueeze(1), part(w, {9, 1, 3, 3, 3}), {.activation = Activation::Silu}); }},
+      {"conv in 3D",
+       [](T x, T w) { return conv(x.unsqueeze(1), part(w, {9, 1, 3, 3, 3}), {.activation = Activation::Silu}); }},
       {"conv of one window", [](T x, T w) { return conv(x, part(w, {3, 8, 6, 40})); }},
       {"convTranspose", [](T x, T w) { return convTranspose(x, part(w, {8, 5, 3, 3}), {.stride = 2}); }},
       {"linear", [](T x, T w) { return gelu(linear(flat(x), part(w, {10, 1920})) + part(w, {10})); }},
@@ -232,14 +238,18 @@ TEST_CASE("exact layers have the bits of cpu, in any layout or batch, eager or c
   const Tensor weights = sample({20000}, dtype, 0.125);
   for (const Layer& layer : composedLayers()) {
     CAPTURE(dtype, layer.name);
-    expectOneResult(x, [&](Device where) { return [&, w = weights.to(where)](const Tensor& given) { return layer.call(given, w); }; });
+    expectOneResult(x, [&](Device where) {
+      return [&, w = weights.to(where)](const Tensor& given) { return layer.call(given, w); };
+    });
   }
 }
 
 TEST_CASE("exact products take quantised weights", "[exact]") {
   requireExactMode();
-  const QuantizedMatrix weight(sample({37, 320}, Float32, 0.1), {.bits = GENERATE(4, 8), .symmetric = GENERATE(true, false)});
-  expectOneResult(sample({7, 3, 320}), [&](Device where) { return [w = weight.to(where)](const Tensor& x) { return linear(x, w); }; });
+  const QuantizedMatrix weight(sample({37, 320}, Float32, 0.1),
+                               {.bits = GENERATE(4, 8), .symmetric = GENERATE(true, false)});
+  expectOneResult(sample({7, 3, 320}),
+                  [&](Device where) { return [w = weight.to(where)](const Tensor& x) { return linear(x, w); }; });
 }
 
 TEST_CASE("exact recurrent layers have the bits of cpu", "[exact]") {
@@ -261,7 +271,8 @@ TEST_CASE("an exact query has the same bits from a cache as within its prompt", 
   const Tensor keys = sample({1, 1, 1100, 16});
   const Tensor values = sample({1, 1, 1100, 16});
   const Slice prompt{.stop = length};
-  const Tensor whole = exactly([&] { return attention(queries, keys.slice(2, prompt), values.slice(2, prompt), {.causal = true}); });
+  const Tensor whole =
+      exactly([&] { return attention(queries, keys.slice(2, prompt), values.slice(2, prompt), {.causal = true}); });
   for (const std::int64_t i : {std::int64_t{0}, length / 2, length - 1}) {
     const Tensor step = exactly([&] {
       return attention(queries.slice(2, {i, i + 1}), keys, values, {.causal = true, .lengths = make({i + 1}, Int64)});
@@ -279,7 +290,8 @@ TEST_CASE("exact random numbers and samples have the bits of cpu", "[exact]") {
     expectAsCpu([&](Device where) { return Generator(5).uniform({999}, -0.3, 7, {dtype, where}); });
     expectAsCpu([&](Device where) { return Generator(5).normal({999}, 0.3, 7, {dtype, where}); });
   }
-  expectClose(exactly([] { return Generator(5).normal({999}, 0, 1, like()); }), Generator(5).normal({999}, 0, 1, {Float32, "reference"}), 1e-5);
+  expectClose(exactly([] { return Generator(5).normal({999}, 0, 1, like()); }),
+              Generator(5).normal({999}, 0, 1, {Float32, "reference"}), 1e-5);
   const Tensor logits = sample({50, 2000});
   expectAsCpu([&](Device where) {
     const Tensor seeds = arange(50, {Int64, where});

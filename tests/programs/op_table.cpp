@@ -34,7 +34,8 @@ int main() {
   const std::set<std::string> notOps{"backend", "cudaInterop", "exchange", "fuse", "hostCopy", "packRnn"};
   std::map<std::string, std::map<std::string, DTypes>> slots;
   for (const auto& entry : tenon::registry::committedEntries()) {
-    if (!notOps.contains(entry.slot) && !entry.slot.starts_with("exact ")) slots[entry.slot][entry.backend].set(entry.key);
+    if (!notOps.contains(entry.slot) && !std::string_view(entry.slot).starts_with("exact "))
+      slots[entry.slot][entry.backend].set(entry.key);
   }
   std::map<std::string, std::vector<std::string>> rows;
   for (auto& [slot, backends] : slots) {

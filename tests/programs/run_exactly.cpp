@@ -27,11 +27,20 @@ std::map<std::string, Tensor> decode(const Tensor& first, const Tensor& seeds) {
   const TensorOptions like{DType::Float32, first.device()};
   const std::int64_t batch = first.size(0);
   Generator generator(0);
-  const auto draw = [&](std::int64_t rows, std::int64_t columns) { return generator.normal({rows, columns}, 0, 0.06, like); };
+  const auto draw = [&](std::int64_t rows, std::int64_t columns) {
+    return generator.normal({rows, columns}, 0, 0.06, like);
+  };
   const auto cache = [&] { return zeros({batch, 2, kTokens, kHeadWidth}, like); };
   const auto drawLayer = [&] {
-    return Layer{draw(kWidth, kWidth), draw(2 * kHeadWidth, kWidth), draw(2 * kHeadWidth, kWidth), draw(kWidth, kWidth),
-                 draw(kInner, kWidth), draw(kInner, kWidth), draw(kWidth, kInner), cache(), cache()};
+    return Layer{draw(kWidth, kWidth),
+                 draw(2 * kHeadWidth, kWidth),
+                 draw(2 * kHeadWidth, kWidth),
+                 draw(kWidth, kWidth),
+                 draw(kInner, kWidth),
+                 draw(kInner, kWidth),
+                 draw(kWidth, kInner),
+                 cache(),
+                 cache()};
   };
   const std::array layers{drawLayer(), drawLayer()};
   const Tensor table = draw(kVocabulary, kWidth);
@@ -45,7 +54,8 @@ std::map<std::string, Tensor> decode(const Tensor& first, const Tensor& seeds) {
       Tensor h = rmsNorm(x);
       sliceUpdate(layer.keys, turned(linear(h, layer.key)), position, 2);
       sliceUpdate(layer.values, heads(linear(h, layer.value)), position, 2);
-      h = attention(turned(linear(h, layer.query)), layer.keys, layer.values, {.causal = true, .lengths = position + 1});
+      h = attention(turned(linear(h, layer.query)), layer.keys, layer.values,
+                    {.causal = true, .lengths = position + 1});
       x = x + linear(h.reshape(x.shape()), layer.output);
       h = rmsNorm(x);
       x = x + linear(silu(linear(h, layer.gate)) * linear(h, layer.up), layer.down);

@@ -51,7 +51,8 @@ HWY_FLATTEN T blockSum(const T* terms, std::int64_t count) {
     for (std::int64_t v = 0; v < kVectors; ++v) sums[v] += hn::LoadU(kTagOf<T>, terms + v * kLanesOf<T>);
   }
   for (std::int64_t v = 0; v < kVectors; ++v) {
-    if (const std::int64_t left = count - v * kLanesOf<T>; left > 0) sums[v] += hn::LoadN(kTagOf<T>, terms + v * kLanesOf<T>, left);
+    if (const std::int64_t left = count - v * kLanesOf<T>; left > 0)
+      sums[v] += hn::LoadN(kTagOf<T>, terms + v * kLanesOf<T>, left);
   }
   for (std::int64_t half = kVectors / 2; half > 0; half /= 2) {
     for (std::int64_t v = 0; v < half; ++v) sums[v] += sums[v + half];
@@ -74,7 +75,8 @@ bool blockSums(Context& /*context*/, Tensor& out, const Tensor& x) {
   backend::parallelFor(out.size(), kGrain / std::min(count, kLength), [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {
       const std::int64_t first = i % blocks * kLength;
-      backend::data<T>(out)[i] = blockSum(backend::data<T>(x) + i / blocks * count + first, std::min(kLength, count - first));
+      backend::data<T>(out)[i] =
+          blockSum(backend::data<T>(x) + i / blocks * count + first, std::min(kLength, count - first));
     }
   });
   return true;
@@ -125,7 +127,8 @@ void convolveDepthwise(const Tensor& sums, const Tensor& x, const Tensor& filter
           isInside &= place >= 0 && place < x.shape()[2 + axis];
           offset += place * x.strides()[2 + axis];
         }
-        addProducts(results, isInside ? backend::data<float>(x) + offset : nullptr, backend::data<float>(filters) + tap * channels, channels);
+        addProducts(results, isInside ? backend::data<float>(x) + offset : nullptr,
+                    backend::data<float>(filters) + tap * channels, channels);
         for (int axis = windows.rank() - 1; axis >= 0 && ++steps[axis] == windows.kernel[axis]; --axis) steps[axis] = 0;
       }
       for (std::int64_t i = 0; i < channels; ++i) results[i] += 0;
@@ -134,7 +137,8 @@ void convolveDepthwise(const Tensor& sums, const Tensor& x, const Tensor& filter
 }
 
 template <class T>
-bool drawNormal(Context& /*context*/, Tensor& out, const kernels::Normal& normal, std::uint64_t seed, std::uint64_t position) {
+bool drawNormal(Context& /*context*/, Tensor& out, const kernels::Normal& normal, std::uint64_t seed,
+                std::uint64_t position) {
   if (backend::isDryRun()) return true;
   backend::parallelFor(backend::ceilDiv(out.size(), 2), kGrain / 64, [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {

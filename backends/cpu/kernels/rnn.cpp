@@ -144,9 +144,14 @@ class Recurrence {
     }
     for (std::size_t r = 0; r < rows.size(); ++r) {
       if (const std::int64_t unit = panel * kPanel; isExact_) {
-        exactKernels().advance(cell_, {std::min(kPanel, units_ - unit), rows[r].gates + unit, units_,
+        exactKernels().advance(cell_, {std::min(kPanel, units_ - unit),
+                                       rows[r].gates + unit,
+                                       units_,
                                        {sums[0][r].data(), sums[1][r].data(), sums[2][r].data(), sums[3][r].data()},
-                                       resetBias_ + unit, rows[r].previous + unit, rows[r].hidden + unit, rows[r].cell + unit});
+                                       resetBias_ + unit,
+                                       rows[r].previous + unit,
+                                       rows[r].hidden + unit,
+                                       rows[r].cell + unit});
         continue;
       }
       for (std::int64_t i = 0; i < kPanel && panel * kPanel + i < units_; i += kLanes) {

@@ -62,9 +62,8 @@ HWY_NOINLINE HWY_FLATTEN void multiplyTile(const GemmTile& tile, std::int64_t to
     for (std::int64_t r = 0; r < Rows; ++r) ends[r] = tile.a[run * tile.aPitch + top + r] + length;
     std::int64_t k = -length;
     for (; !HWY_NATIVE_FMA && tile.isExact && k != 0; ++k, b += bStride) {
-      forEachSum([&](auto& sum, std::int64_t r, std::int64_t v) HWY_ATTR {
-        sum = fusedMulAdd(ends[r][k], AllLanes().loadAs<float>(b + v * kLanes), sum);
-      });
+      forEachSum([&](auto& sum, std::int64_t r, std::int64_t v)
+                     HWY_ATTR { sum = fusedMulAdd(ends[r][k], AllLanes().loadAs<float>(b + v * kLanes), sum); });
     }
     HWY_UNROLL(2)
     for (; k != 0; ++k, b += bStride, prefetch += prefetchStep) {

@@ -45,8 +45,8 @@ std::string sourceOf(const FusedProgram& program, std::int64_t packetLength) {
       case Kind::Constant: body += fmt::format("constant<{}>({});\n", type, scalars++); break;
       case Kind::Cast: body += fmt::format("cast<{}>({});\n", type, operands); break;
       case Kind::Apply:  // An op's struct is its name with a capital.
-        body += fmt::format("apply<kernels::{}{:c}{}, {}>({});\n", isExact() ? "exact::" : "", std::toupper(value.op[0]), value.op.substr(1), type,
-                            operands);
+        body += fmt::format("apply<kernels::{}{:c}{}, {}>({});\n", isExact() ? "exact::" : "",
+                            std::toupper(value.op[0]), value.op.substr(1), type, operands);
     }
   }
   for (std::size_t k = 0; k < program.stores.size(); ++k)

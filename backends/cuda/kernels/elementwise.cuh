@@ -14,8 +14,9 @@ using kernels::ElementwiseLoop;
 
 /// The types that have kernels of their own. The rest share those of their compute type.
 template <class T>
-inline constexpr bool kHasPackets = isFloat(kDTypeOf<T>) || std::is_same_v<T, Bool> || std::is_same_v<T, std::uint8_t> ||
-                             std::is_same_v<T, std::int32_t> || std::is_same_v<T, std::int64_t>;
+inline constexpr bool kHasPackets =
+    isFloat(kDTypeOf<T>) || std::is_same_v<T, Bool> || std::is_same_v<T, std::uint8_t> ||
+    std::is_same_v<T, std::int32_t> || std::is_same_v<T, std::int64_t>;
 
 template <class C>
 struct Input {

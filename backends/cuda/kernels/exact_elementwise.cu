@@ -40,7 +40,8 @@ struct SumBlock {
 
 template <class T>
 bool blockSums(Context& context, Tensor& out, const Tensor& x) {
-  launchEach(streamOf(context), 32 * out.size(), SumBlock<T>{backend::data<T>(out), backend::data<T>(x), x.size(1), out.size(1)});
+  launchEach(streamOf(context), 32 * out.size(),
+             SumBlock<T>{backend::data<T>(out), backend::data<T>(x), x.size(1), out.size(1)});
   return true;
 }
 

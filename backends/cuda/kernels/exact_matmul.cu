@@ -184,12 +184,14 @@ __global__ void __launch_bounds__(kSide* kSide) multiplyTile(const __grid_consta
       const auto a = *reinterpret_cast<const Packet<float, Each>*>(&tiles[0][k][down]);
       const auto b = *reinterpret_cast<const Packet<float, Each>*>(&tiles[1][k][across]);
 #pragma unroll
-      for (int i = 0; i < Each * Each; ++i) sums[i / Each][i % Each] = fmaf(a[i / Each], b[i % Each], sums[i / Each][i % Each]);
+      for (int i = 0; i < Each * Each; ++i)
+        sums[i / Each][i % Each] = fmaf(a[i / Each], b[i % Each], sums[i / Each][i % Each]);
     }
     __syncthreads();
     if ((first + kTileDepth) % kDotBlock != 0 && first + kTileDepth < end) continue;
 #pragma unroll
-    for (int i = 0; i < Each * Each; ++i) totals[i / Each][i % Each] += sums[i / Each][i % Each], sums[i / Each][i % Each] = 0;
+    for (int i = 0; i < Each * Each; ++i)
+      totals[i / Each][i % Each] += sums[i / Each][i % Each], sums[i / Each][i % Each] = 0;
   }
 
 #pragma unroll
@@ -200,7 +202,8 @@ __global__ void __launch_bounds__(kSide* kSide) multiplyTile(const __grid_consta
     if (job.partials == nullptr) {
       job.finish(batch, row, column, totals[i / Each][i % Each]);
     } else {
-      job.partials[split * job.size() + (std::int64_t{batch} * job.rows + row) * job.columns + column] = totals[i / Each][i % Each];
+      job.partials[split * job.size() + (std::int64_t{batch} * job.rows + row) * job.columns + column] =
+          totals[i / Each][i % Each];
     }
   }
 }
@@ -242,7 +245,8 @@ void multiply(Context& context, ExactProduct<T> job) {
   const std::int64_t blocks = ceilDiv(job.depth, kDotBlock);
   const std::int64_t cores = queueOf(context).multiprocessors();
   const auto tilesOf = [&](int side) { return job.batches * ceilDiv(job.rows, side) * ceilDiv(job.columns, side); };
-  const int side = std::min(job.rows, job.columns) > 2 * kSide && tilesOf(4 * kSide) * blocks >= cores ? 4 * kSide : 2 * kSide;
+  const int side =
+      std::min(job.rows, job.columns) > 2 * kSide && tilesOf(4 * kSide) * blocks >= cores ? 4 * kSide : 2 * kSide;
   const bool splits = blocks > 1 && tilesOf(side) < 2 * cores && size * blocks <= 1 << 24;
   job.tilesDown = Divisor(ceilDiv(job.rows, side));
   job.tilesAcross = Divisor(ceilDiv(job.columns, side));
@@ -268,12 +272,14 @@ ExactProduct<T> productInto(const Tensor& out, const kernels::Epilogue& epilogue
 
 template <class T>
 bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
-  if (!kernels::exact::isPlain(epilogue) || std::max({out.size(0) * out.size(1), out.size(2), a.size(2), out.size() / 32}) > kMaxSteps)
+  if (!kernels::exact::isPlain(epilogue) ||
+      std::max({out.size(0) * out.size(1), out.size(2), a.size(2), out.size() / 32}) > kMaxSteps)
     return false;
   ExactProduct<T> job = productInto<T>(out, epilogue);
   job.left = {backend::data<T>(a), a.strides()[0], a.strides()[1], a.strides()[2]};
   job.right = {backend::data<T>(b), b.strides()[0], b.strides()[2], b.strides()[1]};
-  std::tie(job.batches, job.rows, job.columns, job.depth) = std::tuple(out.size(0), out.size(1), out.size(2), a.size(2));
+  std::tie(job.batches, job.rows, job.columns, job.depth) =
+      std::tuple(out.size(0), out.size(1), out.size(2), a.size(2));
   job.batchStride = out.size(1) * out.size(2);
   job.itemStride = out.size(2);
   multiply<T, 0>(context, job);
@@ -293,7 +299,8 @@ bool convolve(Context& context, Tensor& out, const Tensor& x, const Tensor& weig
   for (int i = 0, axis = windows.rank() - 1; axis >= 0; ++i, --axis) {
     const std::int64_t extent = x.size(axis + 2);
     const std::int64_t step = extent > 1 ? x.strides()[axis + 2] : 0;
-    const std::int64_t reach = std::max({extent + windows.before[axis] + windows.after[axis], windows.stride[axis], windows.dilation[axis]});
+    const std::int64_t reach =
+        std::max({extent + windows.before[axis] + windows.after[axis], windows.stride[axis], windows.dilation[axis]});
     if (reach > kMaxSteps / 2 / std::max<std::int64_t>(step, 1)) return false;
     auto& each = job.axes[i];
     each = {Divisor(out.size(axis + 2)), Divisor(windows.kernel[axis])};
@@ -305,7 +312,8 @@ bool convolve(Context& context, Tensor& out, const Tensor& x, const Tensor& weig
   std::tie(job.batches, job.rows, job.columns, job.depth) =
       std::tuple(groups, out.size(0) * places, out.size(1) / groups, weight.size() / weight.size(0));
   job.left = {backend::data<T>(x), weight.size(1) * x.strides()[1], x.strides()[0], x.strides()[1]};
-  job.right = {backend::data<T>(context.read(channelsToEnd(weight).contiguous())), job.columns * job.depth, job.depth, 1};
+  job.right = {backend::data<T>(context.read(channelsToEnd(weight).contiguous())), job.columns * job.depth, job.depth,
+               1};
   job.columnStride = isChannelsLast ? 1 : places;
   job.placeStride = isChannelsLast ? out.size(1) : 1;
   job.itemStride = out.size(1) * places;

@@ -43,7 +43,8 @@ __global__ void __launch_bounds__(kMaxThreads) runSequence(const __grid_constant
   for (int step = 0; step < sequence.length; ++step) {
     float inputs[kGates];
 #pragma unroll
-    for (int g = 0; g < kGates; ++g) inputs[g] = isUnit ? job.projected[sequence.at(step) * kGates + g * job.units + unit] : 0;
+    for (int g = 0; g < kGates; ++g)
+      inputs[g] = isUnit ? job.projected[sequence.at(step) * kGates + g * job.units + unit] : 0;
     __syncthreads();
     for (int row = threadIdx.x; row < rows; row += blockDim.x) {
       float sum = 0;
@@ -57,8 +58,8 @@ __global__ void __launch_bounds__(kMaxThreads) runSequence(const __grid_constant
     }
     __syncthreads();
     if (!isUnit) continue;
-    hidden = kernels::exact::advance<C>([&](int g) { return inputs[g]; }, [&](int g) { return products[g * job.units + unit]; },
-                                        resetBias, hidden, cell);
+    hidden = kernels::exact::advance<C>([&](int g) { return inputs[g]; },
+                                        [&](int g) { return products[g * job.units + unit]; }, resetBias, hidden, cell);
     reinterpret_cast<float*>(state)[unit] = job.output[sequence.at(step) + unit] = hidden;
   }
   if (!isUnit) return;
@@ -78,7 +79,8 @@ bool rnn(Context& context, Tensor& output, Tensor& state, const Tensor& x, const
          : layer.cell == Cell::Gru  ? runSequence<Cell::Gru>
          : layer.cell == Cell::Tanh ? runSequence<Cell::Tanh>
                                     : runSequence<Cell::Relu>,
-         job.directions * job.batch, std::min<std::int64_t>(ceilDiv(rows, 32) * 32, kMaxThreads), job, backend::data<float4>(weights));
+         job.directions * job.batch, std::min<std::int64_t>(ceilDiv(rows, 32) * 32, kMaxThreads), job,
+         backend::data<float4>(weights));
   return true;
 }
 

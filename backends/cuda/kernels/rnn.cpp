@@ -14,7 +14,7 @@ constexpr std::int64_t kMaxBatchOfLargeLayers = 128;
 bool hasOwnKernels(Context& context, const kernels::RnnLayer& layer) {
   static const char* const kChoice = std::getenv("TENON_CUDA_RNN");
   return (kChoice == nullptr || std::string_view(kChoice) != "cudnn") && layer.input.dtype() == DType::Float32 &&
-         hasClusters(context) && layer.units() <= maxUnitsInTeams(context);
+         layer.units() <= maxUnitsInTeams(context);
 }
 
 bool pack(Context& context, const kernels::RnnLayer& layer, std::optional<Tensor>* packed) {
@@ -30,7 +30,8 @@ bool rnn(Context& context, Tensor& output, Tensor& state, const Tensor& x, const
       (!isSmall && x.size(1) > kMaxBatchOfLargeLayers)) {
     return runByCudnn(context, output, state, x, lengths, layer);
   }
-  const bool suitsClusters = isSmall && x.size(1) * layer.directions() <= kMaxSequencesInClusters;
+  const bool suitsClusters =
+      isSmall && hasClusters(context) && x.size(1) * layer.directions() <= kMaxSequencesInClusters;
   (suitsClusters ? runInClusters : runInTeams)(context, output, state, x, lengths, layer);
   return true;
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include <tenon/error.hpp>
@@ -32,6 +33,9 @@ DeviceLimits::DeviceLimits() {
   int device = 0;
   check(cudaGetDevice(&device));
   check(cudaDeviceGetAttribute(&sharedBytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
+  // Code for an older generation keeps to what the least of that has, so that a newer GPU can test it.
+  if (architecture < 90 && architecture / 10 < architectureOf(device) / 10)
+    sharedBytes = std::min(sharedBytes, architecture < 80 ? 64 << 10 : 99 << 10);
 }
 
 // The driver is asked, since only it knows whether it can compile the module's PTX.

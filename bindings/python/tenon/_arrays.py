@@ -1,6 +1,7 @@
 """To and from other libraries' arrays."""
 
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,11 @@ from ._core import Tensor
 from ._dtypes import NOT_IN_NUMPY, DType
 
 _HOST = (1, 0)  # As DLPack names it.
+
+
+def stand_in(dtype: str) -> np.dtype[Any]:
+    """NumPy's dtype of that name, or its unsigned integer of that size."""
+    return np.dtype(("u2" if dtype == DType.bfloat16 else "u1") if dtype in NOT_IN_NUMPY else str(dtype))
 
 
 def _placed(x: Tensor, dtype: DTypeLike | None, device: str | None, copy: bool | None) -> Tensor:
@@ -53,7 +59,7 @@ def asarray(
         host = device if device == "cpu" else None  # Elsewhere, Tenon moves and casts in one pass.
         return _placed(from_dlpack(x, device=host, copy=False if copy is False else None), dtype, device, copy)
 
-    array = np.asarray(x, copy=False if copy is False else None)
+    array = np.array(x, copy=np._CopyMode.NEVER) if copy is False else np.asarray(x)
     if not is_numpy:
         device = device or _core.default_device()
         copy = True if copy is None and isinstance(x, int | float | list | tuple) else copy
@@ -61,13 +67,22 @@ def asarray(
             dtype = DType.float32
     if array.dtype.name not in DType:
         raise TypeError(f"asarray: Tenon has no dtype for {array.dtype}")
-    # DLPack has codes for the floats that ml_dtypes adds, but NumPy exports none, so they cross as their bits.
-    bits_of = array.dtype.name if array.dtype.name in NOT_IN_NUMPY else None
-    plain = array.view(f"{array.dtype.byteorder}u{array.itemsize}") if bits_of else array
+    plain = array.view(stand_in(array.dtype.name).newbyteorder(array.dtype.byteorder))
     usable = np.require(plain, plain.dtype.newbyteorder("="), ["ALIGNED"])
     if copy is False and array.size > 0 and not np.may_share_memory(usable, array):
         raise ValueError(f"asarray: an array of {array.dtype} with this alignment takes a copy")
-    return _placed(_core._from_capsule(usable.__dlpack__(max_version=(1, 1)), bits_of), dtype, device, copy)
+    return _placed(_core._from_buffer(usable, array.dtype.name), dtype, device, copy)
+
+
+def host_array(x: Tensor, copy: bool | None = None) -> NDArray[Any]:
+    """For a tensor on the host. The floats that NumPy lacks come as their bits."""
+    dtype = stand_in(x.dtype)
+    if x.size == 0:
+        return np.empty(x.shape, dtype)
+    owner, address, is_read_only, strides = _core._lend(x, copy)
+    layout = {"shape": x.shape, "strides": tuple(stride * dtype.itemsize for stride in strides), "typestr": dtype.str}
+    interface = layout | {"data": (address, is_read_only), "version": 3}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
 
 
 def to_numpy(x: Tensor, dtype: DTypeLike | None, copy: bool | None) -> NDArray[Any]:
@@ -75,5 +90,5 @@ def to_numpy(x: Tensor, dtype: DTypeLike | None, copy: bool | None) -> NDArray[A
     if x.dtype in NOT_IN_NUMPY and dtype is None:
         raise TypeError(f"NumPy has no {x.dtype}; ask for a dtype, as in numpy.asarray(x, numpy.float32)")
     host = _placed(x, DType.float32 if x.dtype in NOT_IN_NUMPY else None, "cpu", copy)
-    array = np.from_dlpack(host, copy=False if copy is False else None)
-    return np.asarray(array, dtype, copy=False if copy is False else None)
+    array = host_array(host, False if copy is False else None)
+    return np.array(array, dtype, copy=np._CopyMode.NEVER) if copy is False else np.asarray(array, dtype)

@@ -56,6 +56,8 @@ class Tensor:
 
     def __array__(self, dtype: object | None = None, copy: object | None = None) -> Any: ...
 
+    def __reduce_ex__(self, arg: int, /) -> Any: ...
+
     def __bool__(self) -> bool: ...
 
     def __float__(self) -> float: ...
@@ -195,7 +197,9 @@ def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | Non
 def axpby(alpha: float, x: Tensor, beta: float, y: Tensor) -> None:
     """In place: y = alpha * x + beta * y."""
 
-def _from_capsule(capsule: object, bits_of: numpy.typing.DTypeLike | None = None) -> Tensor: ...
+def _from_capsule(capsule: object) -> Tensor: ...
+
+def _lend(x: Tensor, copy: bool | None = None) -> tuple[Any, int, bool, list[int]]: ...
 
 def _dlpack_stream(arg: tuple[int, int], /) -> int | None: ...
 
@@ -694,6 +698,8 @@ def sample_logits(logits: Tensor, seeds: Tensor, positions: Tensor, *, temperatu
     Draws an index for each row, which follows from that row's seed and position.
     """
 
+def _from_buffer(array: object, dtype: numpy.typing.DTypeLike) -> Tensor: ...
+
 class TensorFile:
     """An open file of named tensors, from its path or its bytes."""
 
@@ -756,10 +762,12 @@ class _Port:
 class _Model:
     """An ONNX model, from its path or its bytes. Threads may share it."""
 
-    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None, seed: int | None = None, append_in_place: bool = False, weight_bits: int | None = None, int8_activations: bool = False) -> None:
+    def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None, seed: int | None = None, append_in_place: bool = False, weight_bits: int | None = None, int8_activations: bool = False, exact: bool = False) -> None:
         """
         `folder` is where the external data of bytes is. docs/onnx.md describes the other options.
         """
+
+    def __reduce__(self) -> Any: ...
 
     @property
     def device(self) -> str: ...
@@ -786,6 +794,20 @@ class _Model:
         """
         Takes arrays or tensors by name, and gives tensors on the model's device: all, or those in `outputs`. A sequence is a list, and an empty optional None. `out` has arrays or tensors to write them into. Once the threading.Event `cancel` is set, it raises InterruptedError.
         """
+
+def is_exact() -> bool:
+    """Whether this thread is in exact mode."""
+
+class ExactScope:
+    """
+    Within `with ExactScope():`, this thread's ops give the same bits everywhere.
+    """
+
+    def __init__(self, on: bool = True) -> None: ...
+
+    def __enter__(self) -> None: ...
+
+    def __exit__(self, *exception: object) -> None: ...
 
 def _version() -> str: ...
 

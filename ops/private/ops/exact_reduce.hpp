@@ -2,8 +2,8 @@
 
 #include <tenon/kernels/reduce.hpp>
 
-// The reductions that round, as exact mode composes them. Each takes row-major rows of float32 or float64, which are not
-// empty, and gives a column. `divisor` is as a kernel gets it.
+// The reductions that round, as exact mode composes them. Each takes row-major rows of float32 or float64, which are
+// not empty, and gives a column. `divisor` is as a kernel gets it.
 namespace tenon {
 
 [[nodiscard]] Tensor reduceExactly(kernels::Sum op, const Tensor& rows, double divisor = 1);

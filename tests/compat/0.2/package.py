@@ -2,6 +2,7 @@
 
 import math
 import operator as op
+import pickle
 import threading
 from pathlib import Path
 
@@ -37,6 +38,7 @@ assert math.isclose(t.atan2(x1=half, x2=-1).item(), math.atan2(0.5, -1), rel_tol
 
 model = t.onnx.Model(Path(__file__).parents[1] / "0.1" / "stored" / "affine.onnx")
 assert "batch" in repr(model.inputs["x"])
+assert pickle.loads(pickle.dumps(model)).inputs.keys() == {"x"} and pickle.loads(pickle.dumps(seven)).item() == 7
 
 model = t.onnx.Model(
     "custom.onnx",

@@ -42,6 +42,7 @@ struct Backend final : backend::Backend {
   static constexpr std::align_val_t kAlignment{64};
 
   [[nodiscard]] std::string describe(int /*device*/) const override { return "mine"; }
+  [[nodiscard]] bool isSoftware(int /*device*/) const override { return false; }
   void* allocate(int /*device*/, MemoryKind /*kind*/, std::size_t bytes) override {
     return operator new(bytes, kAlignment);
   }

@@ -30,7 +30,8 @@ struct Exact {
 /// The kernels that serve `S` in this thread's mode.
 template <registry::Slot S>
 [[nodiscard]] const registry::Table& kernelsFor(Device device, DType dtype) {
-  return isExact() && detail::needsExactKernel(S::name, device, dtype) ? registry::tableOf<Exact<S>>() : registry::tableOf<S>();
+  return isExact() && detail::needsExactKernel(S::name, device, dtype) ? registry::tableOf<Exact<S>>()
+                                                                       : registry::tableOf<S>();
 }
 
 /// What happens when a backend has no kernel for an op, or its kernel declines.
@@ -44,8 +45,8 @@ enum class Otherwise {
 
 /// The dispatch function. It is one for all the slots that have the same signature.
 template <class... Parameters>
-bool dispatchTo(std::string_view op, const registry::Table& (*kernelsIn)(Device, DType), Otherwise otherwise, DType dtype,
-                Parameters... arguments) {
+bool dispatchTo(std::string_view op, const registry::Table& (*kernelsIn)(Device, DType), Otherwise otherwise,
+                DType dtype, Parameters... arguments) {
   Uses uses;
   (uses.add(arguments), ...);
   const Device device = uses.commonDevice(op);

@@ -126,6 +126,7 @@ struct Pow : kernels::Pow {
 
 /// Those that need an exact kernel for floats. The last six keep their definitions, from which a tuned or a contracted
 /// kernel may stray.
-using Ops = TypeList<Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Erf, Sigmoid, Silu, Gelu, GeluTanh, Softplus, Mish, Elu, Pow, Axpby, Clip, FloorDivide, HardSigmoid, HardSwish, Remainder>;
+using Ops = TypeList<Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Erf, Sigmoid, Silu, Gelu, GeluTanh, Softplus, Mish, Elu,
+                     Pow, Axpby, Clip, FloorDivide, HardSigmoid, HardSwish, Remainder>;
 
 }  // namespace tenon::kernels::exact

@@ -59,8 +59,9 @@ TENON_HOST_DEVICE inline double expLess(TwoDoubles x, double offset) {
   const double shifted = std::fma(bounded, kLog2E, kShift);
   const double n = shifted - kShift;
   const double r = std::fma(n, -kLn2Head, bounded) + std::fma(n, -kLn2Tail, bounded == x.head ? x.tail : 0);
-  const double excess = r * polynomial(r, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880,
-                                       1.0 / 40320, 1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1.0);
+  const double excess =
+      r * polynomial(r, 1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320,
+                     1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5, 1.0);
   const std::uint64_t fields = detail::bitsOf(shifted) - detail::bitsOf(kShift) + 2 * 1023;
   const double first = doubleOf(fields / 2 << 52);
   const double second = doubleOf((fields - fields / 2) << 52);
@@ -124,11 +125,11 @@ TENON_HOST_DEVICE inline double pow(double x, double y) {
 TENON_HOST_DEVICE inline std::uint32_t bitsOfTwoOverPi(int first) {
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): NVRTC has no std::array.
   static constexpr std::uint32_t kWords[]{
-      0, 0, 0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041, 0xFE5163AB, 0xDEBBC561, 0xB7246E3A,
-      0x424DD2E0, 0x06492EEA, 0x09D1921C, 0xFE1DEB1C, 0xB129A73E, 0xE88235F5, 0x2EBB4484, 0xE99C7026, 0xB45F7E41,
-      0x3991D639, 0x835339F4, 0x9C845F8B, 0xBDF9283B, 0x1FF897FF, 0xDE05980F, 0xEF2F118B, 0x5A0A6D1F, 0x6D367ECF,
-      0x27CB09B7, 0x4F463F66, 0x9E5FEA2D, 0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA, 0x6BFB5FB1, 0x1F8D5D08,
-      0x56033046, 0xFC7B6BAB};
+      0,          0,          0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041,
+      0xFE5163AB, 0xDEBBC561, 0xB7246E3A, 0x424DD2E0, 0x06492EEA, 0x09D1921C, 0xFE1DEB1C, 0xB129A73E,
+      0xE88235F5, 0x2EBB4484, 0xE99C7026, 0xB45F7E41, 0x3991D639, 0x835339F4, 0x9C845F8B, 0xBDF9283B,
+      0x1FF897FF, 0xDE05980F, 0xEF2F118B, 0x5A0A6D1F, 0x6D367ECF, 0x27CB09B7, 0x4F463F66, 0x9E5FEA2D,
+      0x7527BAC7, 0xEBE5F17B, 0x3D0739F7, 0x8A5292EA, 0x6BFB5FB1, 0x1F8D5D08, 0x56033046, 0xFC7B6BAB};
   const int word = (first + 64) / 32;
   return static_cast<std::uint32_t>((std::uint64_t{kWords[word]} << 32 | kWords[word + 1]) << (first + 64) % 32 >> 32);
 }
@@ -157,8 +158,8 @@ TENON_HOST_DEVICE inline double shiftedSin(double x, std::uint32_t quarters) {
     r = ((limb >> 29 & 1) != 0 ? -below : above) * 6.283185307179586477;
   }
   const double value = quarters % 2 != 0
-                           ? polynomial(r * r, 1.0 / 20922789888000, -1.0 / 87178291200, 1.0 / 479001600, -1.0 / 3628800,
-                                        1.0 / 40320, -1.0 / 720, 1.0 / 24, -0.5, 1.0)
+                           ? polynomial(r * r, 1.0 / 20922789888000, -1.0 / 87178291200, 1.0 / 479001600,
+                                        -1.0 / 3628800, 1.0 / 40320, -1.0 / 720, 1.0 / 24, -0.5, 1.0)
                            : r * polynomial(r * r, 1.0 / 355687428096000, -1.0 / 1307674368000, 1.0 / 6227020800,
                                             -1.0 / 39916800, 1.0 / 362880, -1.0 / 5040, 1.0 / 120, -1.0 / 6, 1.0);
   return quarters % 4 >= 2 ? -value : value;
@@ -184,7 +185,8 @@ TENON_HOST_DEVICE inline double tanh(double x) {
 
 TENON_HOST_DEVICE inline float erf(float x) {
   const float square = between(x * x, 0, 3.9 * 3.9);
-  const float above = polynomial(square, 2.07041148e-06, 0.000284564245, 0.00371657545, 0.0526018105, 0.189160362, 1.12837923);
+  const float above =
+      polynomial(square, 2.07041148e-06, 0.000284564245, 0.00371657545, 0.0526018105, 0.189160362, 1.12837923);
   const float below = polynomial(square, 3.82844337e-05, 0.00115206023, 0.0148710469, 0.113610096, 0.500971973, 1.0);
   return between(x * above / below, -1, 1);
 }
@@ -205,7 +207,8 @@ TENON_HOST_DEVICE inline double erf(double x) {
 TENON_HOST_DEVICE inline float normalShare(float x) {
   const float size = between(std::fabs(x), 0, 15);
   const float tail = polynomial(size, 0.0148593998, 0.110245742, 0.345730245, 0.5) /
-                     polynomial(size, 0.0372572914, 0.275994033, 0.908859968, 1.4893409, 1.0) * exp(-0.5F * size * size);
+                     polynomial(size, 0.0372572914, 0.275994033, 0.908859968, 1.4893409, 1.0) *
+                     exp(-0.5F * size * size);
   return x < 0 ? tail : 1 - tail;
 }
 

@@ -14,7 +14,8 @@ namespace tenon::kernels::exact {
 
 /// A unit's next hidden value. `input(g)` is the input's part in gate `g`, and `recurrent(g)` the hidden state's.
 template <Cell C, class Input, class Recurrent>
-TENON_HOST_DEVICE float advance(const Input& input, const Recurrent& recurrent, float resetBias, float hidden, float& cell) {
+TENON_HOST_DEVICE float advance(const Input& input, const Recurrent& recurrent, float resetBias, float hidden,
+                                float& cell) {
   const auto gate = [&](int g) { return input(g) + recurrent(g); };
   if constexpr (C == Cell::Lstm) {
     cell = sigmoid(gate(1)) * cell + sigmoid(gate(0)) * tanh(gate(2));

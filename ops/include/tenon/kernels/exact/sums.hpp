@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include <tenon/kernels/epilogue.hpp>
 #include <tenon/backend/dispatch.hpp>
+#include <tenon/kernels/epilogue.hpp>
 
 // The two orders in which exact mode adds. docs/exact.md spells them out.
 namespace tenon::kernels::exact {

@@ -1,0 +1,3 @@
+project('cli11', 'cpp', version: '2.4.1', license: 'BSD-3-Clause')
+
+cli11_dep = declare_dependency(include_directories: 'include')
