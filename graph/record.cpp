@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include <tenon/exact.hpp>
 #include <tenon/stream.hpp>
 
 #include "core/dry_run.hpp"
@@ -77,6 +78,8 @@ class StepRecorder final : public detail::Recorder {
   bool record(StepKind kind, std::string_view op, DType dtype, detail::SavedCall& call,
               const std::function<bool()>& launch) override {
     const detail::RecorderScope hidden(nullptr);
+    if (isExact() != isExact_)  // A plan is fused and replayed in one mode.
+      fail<UnsupportedError>(kCompile, "the function enters or leaves exact mode; call it in that mode instead");
     for (const auto [tensor, writes] : call.uses) admit(op, *tensor, writes);
     Step step{op, dtype, call.clone(), kind == StepKind::Draw};
     if (!step.call) fail<ValueError>(op, "it takes a pointer or a span, which cannot be recorded");
@@ -234,6 +237,7 @@ class StepRecorder final : public detail::Recorder {
   }
 
   std::optional<Stream> callers_;
+  bool isExact_ = isExact();
   bool defers_ = true;
   std::deque<Tensor> held_;  // By buffer: the real storage, for as long as steps are deferred.
   bool hasDevice_ = false;

@@ -52,7 +52,15 @@ void runIntegerConv(Tensor& out, const Tensor& x, const IntegerWeight& weight, c
   if (out.size() == 0) return;
   if (x.size() > 0 && backend::tryDispatch<IntegerConv>(out.dtype(), out, x, weight, windows, given, {})) return;
 
-  Tensor results = composeSums(x, weight, windows, given);
+  Tensor results;
+  if (isExact() && isFloat(out.dtype())) {  // No kernel's scaling is exact mode's, but its sums are.
+    results = Tensor(withChannelsAtEnd(out).shape(), DType::Int32, out.device());
+    Tensor sums = moveAxis(results, out.rank() - 1, 1);
+    runIntegerConv(sums, x, weight, windows,
+                   {.inputZeroPoint = given.inputZeroPoint, .weightZeroPoints = given.weightZeroPoints});
+  } else {
+    results = composeSums(x, weight, windows, given);
+  }
   if (given.bias) results = results + *given.bias;
   if (given.scales) {
     const Tensor scales = given.inputScale ? given.inputScale->reshape({}) * *given.scales : *given.scales;

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import tenon
 from accuracy import require_close
@@ -79,9 +80,7 @@ def test_random_graphs_are_right(tmp_path):
 
 @pytest.fixture
 def softmax():
-    return onnx.parser.parse_model(
-        '<ir_version: 9, opset_import: ["": 17]> g (float[n] x) => (float[n] y) { y = Softmax(x) }'
-    )
+    return parsed("(float[n] x) => (float[n] y) { y = Softmax(x) }")
 
 
 def test_the_scope_the_option_and_the_flag_agree(softmax, tmp_path):
@@ -104,10 +103,77 @@ def test_nothing_is_silently_inexact(softmax):
     default = load(softmax)
     with tenon.ExactScope(), pytest.raises(NotImplementedError, match="was not loaded in exact mode"):
         default.run(x)
+    exact = load(softmax, exact=True)
+    compiled = tenon.compile(lambda x: exact.run({"x": x})["y"])
+    with pytest.raises(NotImplementedError, match="enters or leaves exact mode"):
+        compiled(tenon.ones(3))
+    with tenon.ExactScope():
+        assert compiled(tenon.ones(4)).tolist() == [0.25] * 4
     with pytest.raises(ValueError, match="cannot leave the precision of products to the backend"):
         load(softmax, exact=True, precision="tf32")
     with pytest.raises(NotImplementedError, match="reference has no exact mode"):
         load(softmax, "reference", exact=True).run(x)
+
+
+def parsed(graph, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 20, "com.microsoft": 1]> g {graph}')
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(x), name) for name, x in weights.items())
+    return model
+
+
+def drawn(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+QUANTIZED_CONV = "c = QuantizeLinear(x, s, z) d = DequantizeLinear(c, s, z) e = DequantizeLinear(w, s) y = Conv(d, e)"
+CODES = {"w": (drawn(16, 8, 3, 3) * 30).astype("i1"), "s": np.float32(0.02), "z": np.uint8(128)}
+GEMM = parsed("(float[b, 320] x) => (float[b, 320] y) { y = Gemm(x, w, x) }", w=drawn(320, 320) / 17)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize(
+    ("model", "shape", "options", "tolerance"),
+    [
+        (GEMM, (5, 320), {"weight_bits": 8, "precision": "float16"}, 5e-2),
+        (
+            parsed(f"(float[b, 8, 9, 9] x) => (float[b, 16, 7, 7] y) {{ {QUANTIZED_CONV} }}", **CODES),
+            (3, 8, 9, 9),
+            {},
+            1e-5,
+        ),
+        (parsed("(float[b, 257, 1] x) => (float[b, 257, 2] y) { y = DFT(x) }"), (3, 257, 1), {}, 1e-4),
+    ],
+    ids=["gemm-with-a-residual", "quantised-conv", "dft-of-a-prime"],
+)
+def test_an_operator_with_several_routes_takes_one_at_any_batch(device, model, shape, options, tolerance):
+    x = drawn(*shape)
+    whole = to_numpy(load(model, "cpu", exact=True, **options).run({"x": x})["y"])
+    require_close(whole, onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})[0], tolerance)
+    loaded = load(model, device, exact=True, **options)
+    assert np.array_equal(np.concatenate([to_numpy(loaded.run({"x": row[None]})["y"]) for row in x]), whole)
+
+
+@pytest.mark.parametrize("attributes", ["", ", local_window_size = 7", ", smooth_softmax = 1"])
+@pytest.mark.parametrize("appends", [False, True])
+def test_a_token_from_a_models_cache_has_the_bits_of_its_prompt(attributes, appends):
+    graph = f"""
+        (float[1, s, 64] q, float[1, s, 32] k, float[1, 2, p, 16] pk, float[1, 2, p, 16] pv, int32[1] last, int32 total)
+        => (float[1, s, 64] y, float[1, 2, n, 16] nk, float[1, 2, n, 16] nv) {{
+          y, nk, nv = com.microsoft.GroupQueryAttention<num_heads = 4, kv_num_heads = 2{attributes}>(
+            q, k, k, pk, pv, last, total)
+        }}"""
+    model = load(parsed(graph), exact=True, append_in_place=appends)
+    q, k, empty = drawn(1, 40, 64), drawn(1, 40, 32), np.zeros((1, 2, 0, 16), "f4")
+
+    def attend(first, end, past):
+        lengths = {"last": np.array([end - 1], "i4"), "total": np.array(end, "i4")}
+        return model.run({"q": q[:, first:end], "k": k[:, first:end], "pk": past["nk"], "pv": past["nv"]} | lengths)
+
+    step = {"nk": empty, "nv": empty}
+    whole = np.asarray(attend(0, 40, step)["y"])
+    for i in range(40):
+        step = attend(i, i + 1, step)
+        assert np.array_equal(step["y"], whole[:, i : i + 1])
 
 
 def test_conform_checks_exact_mode_only_when_asked():

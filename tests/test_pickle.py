@@ -61,9 +61,10 @@ def test_a_model_needs_its_file_no_more(tmp_path):
 def test_a_model_finds_its_external_data_from_another_folder(tmp_path, monkeypatch):
     onnx.save(onnx.load(AFFINE), tmp_path / "model.onnx", save_as_external_data=True, size_threshold=0)
     monkeypatch.chdir(tmp_path)
-    model = tenon.onnx.Model("model.onnx")
+    models = tenon.onnx.Model("model.onnx"), tenon.onnx.Model((tmp_path / "model.onnx").read_bytes(), folder=".")
     monkeypatch.chdir(ROOT)
-    assert_array_equal(pickle.loads(pickle.dumps(model)).run({"x": X})["y"], model.run({"x": X})["y"])
+    for model in models:
+        assert_array_equal(pickle.loads(pickle.dumps(model)).run({"x": X})["y"], model.run({"x": X})["y"])
 
 
 def infer(model, x):

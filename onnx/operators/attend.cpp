@@ -128,9 +128,10 @@ Attended attend(const Tensor& queries, const Tensor& keys, const Tensor& values,
   if (options.sinks) {
     Shape column = logits.shape();
     column[-1] = 1;
-    logits = concat({logits, alongAxis(widened(*options.sinks), 1, 4).expand(column)}, -1);
+    // It comes first, so that its place in the sum does not depend on the number of keys.
+    logits = concat({alongAxis(widened(*options.sinks), 1, 4).expand(column), logits}, -1);
   }
-  result.weights = softmax(logits).slice(-1, {.stop = keys.size(2)});
+  result.weights = softmax(logits).slice(-1, {.start = options.sinks ? 1 : 0});
   result.output = groupedProduct(result.weights, cleared(values));
   if (added) {
     const Tensor seesNothing = all(*added == -INFINITY, {-1, true});

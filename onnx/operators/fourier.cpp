@@ -92,7 +92,8 @@ class Fourier {
     const Tensor chirp = constantFor(x, [&] { return chirpAt(iota(length, hostDevice()), 1); });
     const Tensor response = constantFor(x, [&] {
       const Tensor places = iota(padded, hostDevice());
-      return Fourier(false)(chirpAt(minimum(places, padded - places), -1).unsqueeze(0), padded) / padded;
+      const Tensor wide = chirpAt(minimum(places, padded - places), -1).unsqueeze(0);
+      return Fourier(false)(isExact() ? wide.to(x.dtype()) : wide, padded) / padded;  // It has no float64 products.
     });
     const Tensor spectrum = Fourier(false)(pad(complexProduct(x, chirp), {{0, padded - length}, {0, 0}}), padded);
     return complexProduct(Fourier(true)(complexProduct(spectrum, response), length), chirp);

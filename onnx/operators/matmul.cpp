@@ -3,8 +3,8 @@
 namespace tenon::onnx {
 namespace {
 
-/// Whether `c` is the same for every row of the product.
-bool isBias(const Tensor& c) { return c.rank() < 2 || (c.rank() == 2 && c.size(0) == 1); }
+/// Whether `c` is the same for every row of the product. In exact mode, a batch of one must not decide that.
+bool isBias(const Tensor& c) { return c.rank() < 2 || (c.rank() == 2 && c.size(0) == 1 && !isExact()); }
 
 Outputs product(Call& in) { return in.packed(1) != nullptr ? linear(in[0], *in.packed(1)) : matmul(in[0], in[1]); }
 

@@ -177,7 +177,7 @@ def refusal(*arguments):
 def test_what_cannot_be_served_is_refused_with_the_reason(tmp_path):
     assert "No such file" in refusal(tmp_path / "absent.onnx")
     fixed = saved(tmp_path, "g (float[2] x) => (float[2] y) { y = Neg(x) }")
-    assert "first axis that varies, which x lacks" in refusal(fixed, "--max-batch=4")
+    assert "first axis that varies by itself, which x lacks" in refusal(fixed, "--max-batch=4")
     assert "pass another --name" in refusal(fixed, "--name=../up")
     assert "unknown backend 'tpu'" in refusal(fixed, "--device=tpu")
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -185,3 +185,20 @@ def test_what_cannot_be_served_is_refused_with_the_reason(tmp_path):
     doubling = saved(tmp_path, "g (float[batch, n] x) => (float[batch, m] y) { y = Concat<axis = 1>(x, x) }")
     assert "cannot trim axis 1 of y" in refusal(doubling, "--pad")
     assert "--pad names 'z'" in refusal(doubling, "--pad", "z=1")
+    assert "cannot leave the precision" in refusal(doubling, "--exact", "--precision=tf32", "--max-delay-us=0")
+    narrow = saved(tmp_path, "g (int8[batch, n] x) => (int8[batch, n] y) { y = Neg(x) }")
+    assert "cannot fill x with 300, since it is int8" in refusal(narrow, "--pad", "x=300")
+    pairs = saved(tmp_path, "g (float[batch, 2] x) => (float[batch, batch] y) { t = Transpose(x) y = MatMul(x, t) }")
+    assert "varies by itself, which y lacks" in refusal(pairs, "--max-batch=4")
+
+
+def test_padding_hides_no_fault_in_axes_that_have_no_name(tmp_path):
+    graph = (
+        "g (float[batch, ?] a, float[batch, ?] b) => (float[batch, 1] y) { p = Mul(a, b) y = ReduceMax<axes = [1]>(p) }"
+    )
+    (tmp_path / "linked.onnx").symlink_to(saved(tmp_path, graph))
+    good = {"a": np.ones((1, 40), "f4"), "b": np.ones((1, 40), "f4")}
+    with serving(tmp_path / "linked.onnx", "--max-delay-us=200000", "--pad") as server, ThreadPoolExecutor(2) as pool:
+        first, second = (pool.submit(infer, server, "grpc", x, "y") for x in (good, good | {"b": good["b"][:, 1:]}))
+        assert first.result().tolist() == [[1]]
+        assert "[1, 39]" in str(second.exception())

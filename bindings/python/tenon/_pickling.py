@@ -33,8 +33,8 @@ def _stamp_of(path: Path) -> tuple[int, int]:
 class Recipe:
     """The arguments that a model was made with."""
 
-    def __init__(self, source: bytes | Path, **options: Any) -> None:
-        self.source, self.options = source, options
+    def __init__(self, source: bytes | Path, folder: Path | None, **options: Any) -> None:
+        self.source, self.options = source, options | {"folder": folder and folder.absolute()}
         if isinstance(source, Path):
             self.source, self.stamp = source.absolute(), _stamp_of(source)
 

@@ -1,4 +1,4 @@
-project('miniz', 'c', version: '3.0.2', license: 'MIT')
+project('miniz', 'c', version: '3.1.1', license: 'MIT')
 
 configure_file(output: 'miniz_export.h', configuration: {'MINIZ_EXPORT': true})
 sources = ['miniz.c', 'miniz_tdef.c', 'miniz_tinfl.c', 'miniz_zip.c']

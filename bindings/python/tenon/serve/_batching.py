@@ -80,9 +80,16 @@ class Batcher:
             return False
         if self._settings.fillers is None:
             return request.row_shapes == batch[0].row_shapes
+        if self._unnamed_extents(request) != self._unnamed_extents(batch[0]):
+            return False
         columns = [[each.inputs[name] for each in (*batch, request)] for name in request.inputs]
         padded = sum(math.prod(padded_shape(arrays)) for arrays in columns)
         return padded <= self._max_growth * sum(x.size for arrays in columns for x in arrays)
+
+    def _unnamed_extents(self, request: Request) -> list[int]:
+        specs = self._settings.signature.inputs.items()
+        axes = ((name, axis) for name, spec in specs for axis, label in spec.varying_axes().items() if not label)
+        return [request.inputs[name].shape[axis] for name, axis in axes]
 
     def _answer(self, batch: list[Request]) -> None:
         """A batch that fails is halved, until the error belongs to one request."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .. import thread_count
 from ..onnx import Model
-from ._settings import Endpoints, Settings, SettingsError, Signature
+from ._settings import Endpoints, Settings, Signature
 
 BACKEND = "tenon.serve._backend"
 DEFAULT_MAX_BATCH = 32
@@ -20,6 +20,10 @@ def positive(text: str) -> int:
     if (value := int(text)) < 1:
         raise argparse.ArgumentTypeError(f"{text} is not 1 or more")
     return value
+
+
+def not_negative(text: str) -> int:
+    return int(text) and positive(text)
 
 
 def filler(text: str) -> tuple[str, float]:
@@ -42,7 +46,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("batching and limits").add_argument
     add("--max-batch", type=positive, help="rows of a batch; by default 32, if the first axis is named as a batch")
-    add("--max-delay-us", type=positive, default=0, help="how long a request may wait for company; by default 0")
+    add("--max-delay-us", type=not_negative, default=0, help="how long a request may wait for company; by default 0")
     add("--pad", type=filler, nargs="*", metavar="INPUT=VALUE", help="batch unequal lengths; pads with 0 or as given")
     add("--max-queue", type=positive, default=256, help="waiting requests, past which more are refused; by default 256")
     add("--max-request-bytes", type=positive, default=64 << 20, metavar="BYTES", help="by default 64 MiB")
@@ -56,19 +60,16 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
-    signature = Signature.of(Model(arguments.model, "cpu", optimization="none"))
+    options = {"precision": arguments.precision, "exact": arguments.exact}
+    signature = Signature.of(Model(arguments.model, "cpu", optimization="none", **options))
     devices = (arguments.device or ["auto"]) * arguments.instances
+    threads = arguments.threads or max(1, thread_count() // len(devices))
     return Settings(
-        path=os.fspath(arguments.model.resolve()),
+        path=os.fspath(arguments.model.absolute()),
         name=arguments.name or re.sub(r"[^\w.-]", "_", arguments.model.stem, flags=re.ASCII),
         signature=signature,
         devices=devices,
-        options={
-            "threads": arguments.threads or max(1, thread_count() // len(devices)),
-            "precision": arguments.precision,
-            "exact": arguments.exact,
-            "memory_limit": arguments.memory_limit,
-        },
+        options=options | {"threads": threads, "memory_limit": arguments.memory_limit},
         max_batch=arguments.max_batch or (DEFAULT_MAX_BATCH if signature.names_a_batch() else 0),
         max_delay_us=arguments.max_delay_us,
         fillers=None if arguments.pad is None else dict(arguments.pad),
@@ -86,7 +87,7 @@ def main(words: Sequence[str] | None = None, backend: str = BACKEND) -> int | st
 
     try:
         settings = settings_from(arguments)
-    except (OSError, NotImplementedError, SettingsError) as error:
+    except (OSError, NotImplementedError, ValueError) as error:
         return f"Cannot serve {arguments.model}: {error}"
     if not settings.max_batch:
         print("Requests run one by one. If every first axis is a batch, pass --max-batch.", file=sys.stderr)

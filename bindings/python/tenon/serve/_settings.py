@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+
 from .._dtypes import NOT_IN_NUMPY
 from ..onnx import Model, Port
 
@@ -25,6 +27,10 @@ class Spec:
             raise SettingsError(f"{port!r} is not a tensor of a known rank and of one of NumPy's dtypes")
         return cls(str(port.dtype), port.shape)
 
+    def may_be_batched(self) -> bool:
+        first, *others = self.shape or [1]
+        return first is None or (isinstance(first, str) and first not in others)
+
     def varying_axes(self) -> dict[int, str | None]:
         """Those after the batch's, with their names."""
         return {axis: extent for axis, extent in enumerate(self.shape) if axis and not isinstance(extent, int)}
@@ -40,9 +46,8 @@ class Signature:
         return cls(*({name: Spec.of(port) for name, port in ports.items()} for ports in (model.inputs, model.outputs)))
 
     def unbatched(self) -> list[str]:
-        """The inputs and outputs whose first axis cannot vary."""
-        specs = [*self.inputs.items(), *self.outputs.items()]
-        return [name for name, spec in specs if not spec.shape or isinstance(spec.shape[0], int)]
+        """The inputs and outputs whose first axis cannot vary, or is also another of their axes."""
+        return [name for name, spec in [*self.inputs.items(), *self.outputs.items()] if not spec.may_be_batched()]
 
     def names_a_batch(self) -> bool:
         """A first axis that varies may as well be time, and then requests must not be joined along it."""
@@ -67,7 +72,7 @@ class Settings:
         if not re.fullmatch(r"\w[\w.-]*", self.name, re.ASCII):
             raise SettingsError(f"the name {self.name!r} is not letters, digits, '_', '.' and '-'; pass another --name")
         if self.max_batch and (unbatched := self.signature.unbatched()):
-            raise SettingsError(f"--max-batch needs a first axis that varies, which {unbatched[0]} lacks")
+            raise SettingsError(f"--max-batch needs a first axis that varies by itself, which {unbatched[0]} lacks")
         if self.fillers is not None:
             self._check_padding(self.fillers)
 
@@ -76,6 +81,11 @@ class Settings:
             raise SettingsError("--pad needs --max-batch")
         if unknown := fillers.keys() - self.signature.inputs.keys():
             raise SettingsError(f"--pad names {min(unknown)!r}, and the inputs are {', '.join(self.signature.inputs)}")
+        for input_name, value in fillers.items():
+            dtype = np.dtype(self.signature.inputs[input_name].dtype)
+            with np.errstate(invalid="ignore"):
+                if dtype.kind != "f" and np.array(value).astype(dtype) != value:
+                    raise SettingsError(f"--pad cannot fill {input_name} with {value:g}, since it is {dtype}")
         padded = {name for spec in self.signature.inputs.values() for name in spec.varying_axes().values() if name}
         for output, spec in self.signature.outputs.items():
             for axis, name in spec.varying_axes().items():
