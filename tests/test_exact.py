@@ -5,12 +5,12 @@ import sys
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import tenon
 from accuracy import require_close
 from conftest import BUILD, ROOT, run, succeed
 from exact_hashes import NAMES, Hasher
+from onnx.reference import ReferenceEvaluator
 from onnx_support import load, to_numpy
 from random_graphs.case import walk
 from random_graphs.generate import generate
@@ -141,14 +141,14 @@ GEMM = parsed("(float[b, 320] x) => (float[b, 320] y) { y = Gemm(x, w, x) }", w=
             {},
             1e-5,
         ),
-        (parsed("(float[b, 257, 1] x) => (float[b, 257, 2] y) { y = DFT(x) }"), (3, 257, 1), {}, 1e-4),
+        (parsed("(float[b, 257, 1] x) => (float[b, 257, 2] y) { y = DFT(x) }"), (3, 257, 1), {}, 1e-5),
     ],
     ids=["gemm-with-a-residual", "quantised-conv", "dft-of-a-prime"],
 )
 def test_an_operator_with_several_routes_takes_one_at_any_batch(device, model, shape, options, tolerance):
     x = drawn(*shape)
     whole = to_numpy(load(model, "cpu", exact=True, **options).run({"x": x})["y"])
-    require_close(whole, onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": x})[0], tolerance)
+    require_close(whole, ReferenceEvaluator(model).run(None, {"x": x})[0], tolerance)
     loaded = load(model, device, exact=True, **options)
     assert np.array_equal(np.concatenate([to_numpy(loaded.run({"x": row[None]})["y"]) for row in x]), whole)
 

@@ -135,7 +135,7 @@ def test_the_installation_has_the_licences_of_what_it_bundles(prefix):
 
 def test_one_error_lists_all_that_pip_would_lack(tmp_path):
     arguments = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["meson-python"]["args"]["setup"]
-    nothing_found = {"PKG_CONFIG_LIBDIR": str(tmp_path), "PKG_CONFIG_PATH": "", "CMAKE": "false"}
+    nothing_found = {"PKG_CONFIG": "false", "CMAKE": "false"}
     result = run(TOOLS / "meson", "setup", tmp_path, ROOT, "--wrap-mode=nofallback", *arguments, **nothing_found)
     [missing] = re.findall(r"ERROR: .*Tenon needs (.*), which", result.stdout)
     assert {"fmt>=9", "libhwy>=1.2", "miniz>=3", "nlohmann_json>=3.11"} <= set(missing.split(", "))

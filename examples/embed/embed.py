@@ -1,6 +1,6 @@
 """Embeds the sentences of a Parquet file with MiniLM, on Ray.
 
-It needs `pip install "tenon-runtime[ray]" huggingface_hub tokenizers`, on every node.
+It needs `pip install "tenon-runtime[ray]" huggingface_hub "tokenizers>=1"`, on every node.
 """
 
 import argparse
@@ -12,12 +12,13 @@ import ray
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from tenon.ray import Predictor
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer, Truncation
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 MAX_TOKENS = 256
+BATCHES_PER_BLOCK = 16
 
-type Batch = dict[str, NDArray[Any]]
+Batch = dict[str, NDArray[Any]]  # Not by `type`, whose aliases do not pickle from a script.
 
 
 class Embedder:
@@ -26,12 +27,11 @@ class Embedder:
     def __init__(self, model: "ray.ObjectRef[bytes]", tokenizer: str, column: str) -> None:
         self.predict = Predictor(model)
         self.column = column
-        self.tokenizer = Tokenizer.from_str(tokenizer)
-        self.tokenizer.enable_truncation(MAX_TOKENS)
-        self.tokenizer.enable_padding()
+        self.tokenizer = Tokenizer.from_str(tokenizer).compile()
 
     def __call__(self, batch: Batch) -> Batch:
-        encoded = self.tokenizer.encode_batch([text if isinstance(text, str) else "" for text in batch[self.column]])
+        texts = [text if isinstance(text, str) else "" for text in batch[self.column]]
+        encoded = self.tokenizer.encode_batch(texts, padding=Padding(), truncation=Truncation(MAX_TOKENS))
         ids = np.array([each.ids for each in encoded])
         mask = np.array([each.attention_mask for each in encoded])
         outputs = self.predict({"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)})
@@ -57,7 +57,9 @@ def main() -> None:
         parser.error(f"there is no column {arguments.column!r}; pass --column, with one of {sentences.columns()}")
     model = ray.put(Path(hf_hub_download(REPOSITORY, "onnx/model.onnx")).read_bytes())
     tokenizer = Path(hf_hub_download(REPOSITORY, "tokenizer.json")).read_text("utf-8")
-    embedded = sentences.map_batches(
+    # Text is small, so a file would be one block, and one worker would get all of it.
+    blocks = sentences.repartition(target_num_rows_per_block=BATCHES_PER_BLOCK * arguments.batch)
+    embedded = blocks.map_batches(
         Embedder,
         fn_constructor_args=(model, tokenizer, arguments.column),
         compute=ray.data.ActorPoolStrategy(size=arguments.workers),

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 from unittest import mock
 
 import huggingface_hub.constants
@@ -23,7 +22,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from onnx.reference import ReferenceEvaluator
 from ray.cluster_utils import Cluster
 from tenon.ray import Predictor
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 AFFINE = ROOT / "tests/compat/0.1/stored/affine.onnx"
 EXAMPLE = ROOT / "examples/embed/embed.py"
@@ -102,12 +101,10 @@ def require_embeddings(folder, texts):
     table = pq.read_table(folder / "results").sort_by("id")
     assert table["id"].to_pylist() == list(range(len(texts)))
     assert table["text"].to_pylist() == texts
-    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
-    tokenizer.enable_truncation(256)
-    tokenizer.no_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json")).compile()
     oracle = onnxruntime.InferenceSession(hf_hub_download(MINILM, "onnx/model.onnx"))
     for text, embedding in zip(texts, table["embedding"].to_pylist(), strict=True):
-        ids = np.array([tokenizer.encode(text or "").ids])
+        ids = np.array([tokenizer.encode(text or "", padding=None, truncation=Truncation(256)).ids])
         mean = oracle.run(None, {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0})[0][
             0
         ].mean(0)
@@ -118,26 +115,20 @@ def example(folder, *options):
     return subprocess.Popen([sys.executable, EXAMPLE, folder / "sentences.parquet", folder / "results", *options])
 
 
-def busy_worker(job):
-    """The process of one of this cluster's workers, once it is amid its batches."""
-    while job.poll() is None:
-        for actor in ray._private.state.actors().values():
-            if "Embedder" in actor["ActorClassName"] and actor["State"] == "ALIVE":
-                title = Path(f"/proc/{actor['Pid']}/cmdline").read_text()
-                if ".submit" in title:
-                    return actor["Pid"]
-        time.sleep(0.05)
-    pytest.fail("the job ended before a worker could be killed")
+def workers():
+    return [actor for actor in ray._private.state.actors().values() if "Embedder" in actor["ActorClassName"]]
 
 
 def test_every_row_comes_out_once_and_right_though_a_worker_is_killed(cluster, tmp_path):
-    texts = write_sentences(tmp_path, 2000)
-    with example(tmp_path, "--address", cluster.address, "--workers=2") as job:
-        os.kill(busy_worker(job), signal.SIGKILL)
+    texts = write_sentences(tmp_path, 1500)
+    with example(tmp_path, "--address", cluster.address, "--workers=2", "--batch=4") as job:
+        while len(list(tmp_path.glob("results/*"))) < 2:
+            assert job.poll() is None
+            time.sleep(0.02)
+        assert len({worker["Address"]["NodeID"] for worker in workers()}) == 2
+        os.kill(workers()[0]["Pid"], signal.SIGKILL)
     assert job.returncode == 0
-    workers = [actor for actor in ray._private.state.actors().values() if "Embedder" in actor["ActorClassName"]]
-    assert sum(int(actor["NumRestarts"]) for actor in workers) == 1
-    assert len({actor["Address"]["NodeID"] for actor in workers}) == 2
+    assert sum(int(worker["NumRestarts"]) for worker in workers()) == 1
     require_embeddings(tmp_path, texts)
 
 
