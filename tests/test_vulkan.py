@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 
 import pytest
 from conftest import BUILD, ROOT, run, succeed
@@ -95,7 +94,6 @@ def test_a_list_passes_over_a_software_device_and_auto_ignores_it():
     ("environment", "words"),
     [
         ({"VK_DRIVER_FILES": "/absent.json"}, "no Vulkan driver finds a device; install"),
-        ({"MESA_VK_VERSION_OVERRIDE": "1.2"}, "lacks Vulkan 1.3; update the driver"),
         ({"TENON_VULKAN_DISABLE": "doubles"}, "it takes any of float64,limits,matrices,unified"),
     ],
 )
@@ -104,18 +102,19 @@ def test_it_says_what_is_missing(environment, words):
     assert succeed("examples/first-program", "vulkan,cpu", **environment)
 
 
+def shim_of(name, folder, *flags):
+    bare(COMPILER, "-shared", "-fPIC", *flags, ROOT / "tests" / "programs" / name, "-o", folder / "shim.so")
+    return folder / "shim.so"
+
+
+def test_it_says_that_a_driver_is_too_old(tmp_path):
+    refused = run("examples/first-program", "vulkan", LD_PRELOAD=shim_of("old_driver.cpp", tmp_path))
+    assert "lacks Vulkan 1.3; update the driver" in refused.stderr
+
+
 @pytest.mark.parametrize("function", ["vkQueueSubmit", "vkWaitSemaphores"])
 def test_a_program_survives_a_lost_device(function, tmp_path):
-    shim = tmp_path / "losing.so"
-    bare(
-        COMPILER,
-        "-shared",
-        "-fPIC",
-        f"-DFUNCTION={function}",
-        Path(__file__).with_name("programs") / "losing.cpp",
-        "-o",
-        shim,
-    )
+    shim = shim_of("losing.cpp", tmp_path, f"-DFUNCTION={function}")
     script = f"""
 import ctypes
 x = tenon.ones(4, device="vulkan")

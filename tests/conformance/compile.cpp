@@ -301,7 +301,7 @@ TEST_CASE("layers replay as they run", "[compile][conv]") {
   const auto f = compile(network);
   for (int i = 0; i < kCalls; ++i) {
     const Tensor x = sample({2, 3, 10}, dtype);
-    expectSame(f(x), network(x));
+    expectClose(f(x), network(x), 16 * toleranceOf(dtype));  // Fused, a GRU's two products may add in another order.
   }
 }
 
