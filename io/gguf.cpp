@@ -38,7 +38,7 @@ class HeaderReader {
   template <class T>
   T number() {
     T value;
-    std::memcpy(&value, bytes(sizeof(T)).data(), sizeof(T));
+    bytes(sizeof(T)).copy(reinterpret_cast<char*>(&value), sizeof(T));
     return value;
   }
 

@@ -115,7 +115,7 @@ Outputs dynamicQuantizeMatMul(Call& in) {
 
 /// `layer(x, weight, requantization, dtype)` does the work, and `pack(weight)` makes what it takes of a plain weight.
 template <class Layer, class Pack>
-Kernel loadIntegerLayer(NodeInfo& node, Layer layer, Pack pack) {
+Kernel loadIntegerLayer(NodeInfo& node, const Layer& layer, const Pack& pack) {
   const Ints range = node.required<Ints>("range");
   return [=, quantizes = node.flag("quantizes"), dtype = static_cast<DType>(node.integer("to", 0))](Call& in) {
     const Outputs x = quantizes ? quantizeDynamically(in[kLayerX]) : Outputs(in[kLayerX]);

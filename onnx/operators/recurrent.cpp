@@ -12,7 +12,7 @@ enum Input : std::size_t { kX, kW, kR, kB, kLengths, kHidden, kCell, kPeepholes,
 /// W or R, of the inputs that `get` gives as optionals. DynamicQuantizeLSTM has their transposes as codes.
 template <class Get>
 std::optional<Tensor> matricesAt(Input input, bool areCodes, const Get& get) {
-  const std::optional<Tensor> given = get(input);
+  std::optional<Tensor> given = get(input);
   if (!areCodes) return given;
   const auto [scales, zeroPoints] = std::pair(get(input == kW ? kWScale : kRScale), get(input == kW ? kWZero : kRZero));
   if (!given || !scales || !zeroPoints) return std::nullopt;

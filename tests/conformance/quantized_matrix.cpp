@@ -22,7 +22,7 @@ struct KnownMatrix {
   KnownMatrix(const kernels::QuantizedFormat& format, std::int64_t outputs, std::int64_t inputs)
       : values({outputs, inputs}, Float32, "reference"), matrix(draw(format)) {}
 
-  kernels::QuantizedPanels draw(const kernels::QuantizedFormat& format) const {
+  [[nodiscard]] kernels::QuantizedPanels draw(const kernels::QuantizedFormat& format) const {
     const Access<float> all(values);
     const std::int64_t inputs = values.size(1);
     const int levels = 1 << format.bits;

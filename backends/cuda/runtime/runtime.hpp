@@ -29,6 +29,7 @@ inline void forgetLastError() noexcept { cudaGetLastError(); }
 /// Owns a handle, which is a pointer. A failure to destroy it is ignored, since the process may be ending.
 template <auto Destroy>
 struct Destroyer {
+  // NOLINTNEXTLINE(bugprone-exception-escape): a cuDNN that has made a handle has the function to destroy it.
   void operator()(auto* handle) const noexcept { Destroy(handle); }
 };
 template <class Handle, auto Destroy>

@@ -3,6 +3,7 @@
 #include "kernels/product.hpp"
 
 #include <ranges>
+#include <utility>
 
 namespace tenon::vulkan {
 namespace {
@@ -84,7 +85,9 @@ void multiplyOnMatrices(const Context& context, Product product) {
   for (const MatrixTiling& tiling : kMatrixTilings) {
     const MatrixTile candidate(device, tiling, leftRunsDeep, rightRunsDeep);
     const bool isLast = &tiling == &kMatrixTilings.back();
-    if (!candidate.fits || (!isLast && tiling.subgroups.k > 1 && candidate.depth > arguments.depth.value)) continue;
+    if (!candidate.fits ||
+        (!isLast && tiling.subgroups.k > 1 && std::cmp_greater(candidate.depth, arguments.depth.value)))
+      continue;
     if (isLast && tile && tile->subgroups.k > 1) break;
     tile = candidate;
     groups = cutIntoTiles(product, tile->rows, tile->columns);

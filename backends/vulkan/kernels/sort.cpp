@@ -9,7 +9,7 @@ namespace {
 bool sortRows(Context& context, Tensor& indices, const Tensor& x, bool descending) {
   const std::int64_t length = x.size(1);
   std::array<std::pair<Address, Address>, 2> buffers;  // Keys and places, which the passes write in turn.
-  for (int i = 0; i < 2 && length > shaders::kFirstRun << i; ++i)
+  for (int i = 0; i < 2 && length > std::int64_t{shaders::kFirstRun} << i; ++i)
     buffers.at(i) = {context.temporary(x.shape(), DType::UInt64), context.temporary(x.shape(), DType::UInt32)};
 
   std::pair<Address, Address> from(x, {});

@@ -153,8 +153,9 @@ class Survey {
         vkGetInstanceProcAddr(instance(), "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
     const auto fits = [](std::uint32_t extent) { return extent == 8 || extent == 16; };
     std::optional<MatrixShape> best;
-    for (const auto& each :
-         listOf(VkCooperativeMatrixPropertiesKHR{VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR}, list, handle_)) {
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in.
+    const VkCooperativeMatrixPropertiesKHR blank{VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
+    for (const auto& each : listOf(blank, list, handle_)) {
       if (each.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && each.BType == each.AType &&
           each.CType == VK_COMPONENT_TYPE_FLOAT32_KHR && each.ResultType == each.CType &&
           each.scope == VK_SCOPE_SUBGROUP_KHR && fits(each.MSize) && fits(each.NSize) && fits(each.KSize) &&
@@ -173,6 +174,7 @@ class Survey {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
   VkPhysicalDeviceShaderCorePropertiesAMD amd_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_AMD};
   VkPhysicalDeviceVulkan13Properties v13_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in.
   VkPhysicalDeviceVulkan12Properties v12_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, &v13_};
   VkPhysicalDeviceVulkan11Properties v11_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12_};
   VkPhysicalDeviceProperties2 all_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11_};

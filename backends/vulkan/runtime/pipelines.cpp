@@ -91,8 +91,8 @@ VkPipeline Pipelines::compile(const Words& code, const Specialization& specializ
   Words values{Uint(specialization.threads).value, Uint(physical_.subgroup).value, Uint(hasExactHalves).value};
   append(ids, specialization.ids);
   append(values, specialization.values);
-  std::vector<VkSpecializationMapEntry> entries;
-  for (std::uint32_t i = 0; i < ids.size(); ++i) entries.push_back({ids[i], 4 * i, 4});
+  std::vector<VkSpecializationMapEntry> entries(ids.size());
+  for (std::uint32_t i = 0; i < ids.size(); ++i) entries[i] = {ids[i], 4 * i, 4};
   const VkSpecializationInfo constants{Uint(entries.size()).value, entries.data(), 4 * values.size(), values.data()};
   const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,

@@ -77,7 +77,7 @@ class Header:
             f"struct {name} {{",
             f"  using Arguments = {arguments};",
             "  static const Shader kShader;",
-            f"  static constexpr std::uint32_t kIds[]{{{', '.join(str(number) for number, _ in constants)}}};",
+            f"  static constexpr std::array kIds{{{', '.join(f'{number}U' for number, _ in constants)}}};",
             *(f"  Uint {word[0].lower() + word[1:]}{{}};".replace("dType", "dtype") for _, word in constants),
             "};",
         ]

@@ -19,8 +19,9 @@ namespace tenon::backend {
 template <registry::Slot S>
 struct Exact {
   static constexpr auto kText = [] {
-    std::array<char, S::name.size() + 7> text{"exact "};
-    for (std::size_t i = 0; i < S::name.size(); ++i) text[6 + i] = S::name[i];
+    constexpr std::string_view kPrefix = "exact ";
+    std::array<char, kPrefix.size() + S::name.size() + 1> text{};
+    S::name.copy(text.data() + kPrefix.copy(text.data(), kPrefix.size()), S::name.size());
     return text;
   }();
   static constexpr std::string_view name = kText.data();

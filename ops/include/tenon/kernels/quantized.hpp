@@ -24,7 +24,7 @@ inline constexpr std::int64_t kFactorInputs = 256;  ///< Those that share the sc
 template <class Words>
 TENON_HOST_DEVICE constexpr auto quadOf(int bits, int quad, const Words& word) {
   if (bits == 8) return word(quad);
-  const auto low = word(quad / 2) >> quad % 2 * 4 & 0x0F0F0F0FU;
+  auto low = word(quad / 2) >> quad % 2 * 4 & 0x0F0F0F0FU;
   if (bits == 4) return low;
   return low | (bits == 5 ? word(4) >> quad & 0x01010101U : word(4 + quad / 4) >> quad % 4 * 2 & 0x03030303U) << 4;
 }
