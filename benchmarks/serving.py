@@ -64,9 +64,11 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=6, help="of each turn; 6 by default")
     parser.add_argument("--turns", type=int, default=3, help="how many each side takes; 3 by default")
     parser.add_argument("--instances", type=int, default=tenon.thread_count(), help="by default one for each CPU")
+    parser.add_argument("--threads", type=int, default=1, help="for each instance; 1 by default")
     parser.add_argument("--no-pad", action="store_true", help="batch only requests of equal length")
     arguments = parser.parse_args()
-    options = ["--device=cpu", f"--instances={arguments.instances}", *([] if arguments.no_pad else ["--pad"])]
+    options = ["--device=cpu", f"--instances={arguments.instances}", f"--threads={arguments.threads}"]
+    options += [] if arguments.no_pad else ["--pad"]
 
     random = np.random.default_rng(0)
     turns: dict[str, list[tuple[float, float, float]]] = {side: [] for side in STARTS}

@@ -50,6 +50,8 @@ NestedList::NestedList(std::initializer_list<NestedList> items) {
 Tensor empty(const Shape& shape, const TensorOptions& options) { return make(shape, options); }
 Tensor zeros(const Shape& shape, const TensorOptions& options) { return full(shape, 0.0, options); }
 Tensor ones(const Shape& shape, const TensorOptions& options) { return full(shape, 1.0, options); }
+Tensor zerosLike(const Tensor& x) { return zeros(x.shape(), {x.dtype(), x.device()}); }
+Tensor onesLike(const Tensor& x) { return ones(x.shape(), {x.dtype(), x.device()}); }
 
 Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
   Tensor result = make(shape, options, defaultDType({&value, 1}));

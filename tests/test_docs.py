@@ -57,6 +57,13 @@ def test_links_lead_somewhere():
             assert not heading or f"# {heading.replace('-', ' ')}\n" in text
 
 
+def test_the_table_of_environment_variables_is_whole():
+    folders = "backends", "bindings", "cli", "core", "graph", "io", "onnx", "ops", "registry"
+    code = "".join(file.read_text() for folder in folders for file in (ROOT / folder).rglob("*.cpp"))
+    listed = re.findall(r"^\| `(\w+)`", (ROOT / "docs" / "environment.md").read_text(), re.MULTILINE)
+    assert set(listed) == set(re.findall(r'"((?:TENON|OMP)_[A-Z_]+)"', code))
+
+
 @pages_with("cpp", "cpp at file scope")
 def test_cpp(page, prefix):
     source = body = samples(page, "cpp")

@@ -1,4 +1,5 @@
 import gc
+import operator
 import sys
 import threading
 import weakref
@@ -82,6 +83,34 @@ def test_a_view_that_repeats_elements_is_exported_as_a_copy():
     x = tenon.ones(1)
     np.from_dlpack(tenon.broadcast_to(x, 3))[0] = 5
     assert x.tolist() == [1]
+
+
+@pytest.mark.parametrize("op", [operator.mul, operator.sub, operator.pow, operator.lt, operator.eq, operator.matmul])
+def test_an_array_and_a_tensor_give_an_array_in_either_order(op):
+    a, b = X[0, :, :3], X[1, :, :3] / 8
+    for result in (op(a, tenon.asarray(b)), op(tenon.asarray(a), b)):
+        assert_array_equal(result, op(a, b), strict=True)
+        assert isinstance(result, np.ndarray)
+
+
+def test_a_numpy_scalar_and_a_tensor_give_a_tensor():
+    x = tenon.ones(2)
+    assert [type(y) for y in (np.float32(2) * x, np.int64(2) + x, np.float64(2) > x)] == [tenon.Tensor] * 3
+
+
+def test_an_event_is_done_once_its_work_is(monkeypatch):
+    monkeypatch.setenv("TENON_BACKEND_PATH", str(BUILD / "tests"))
+    before = tenon.memory_stats("mock").in_use
+    with tenon.Stream("mock") as stream:  # Its work runs only when something waits for it.
+        x = tenon.ones(1024, device="mock")
+    event = stream.record()
+    assert not event.is_done()
+    event.synchronize()
+    assert event.is_done()
+    assert tenon.memory_stats("mock").in_use - before == 4096
+    x.freeze()
+    with pytest.raises(ValueError, match="read-only"):
+        x += 1
 
 
 def test_streams_of_two_devices_end_in_any_order():

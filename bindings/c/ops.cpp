@@ -30,6 +30,16 @@ tenon_status tenon_axpby(double alpha, const tenon_tensor* x, double beta, tenon
   return attempt([&] { axpby(alpha, of(x), beta, of(y)); });
 }
 
+tenon_status tenon_scatter_into(const tenon_tensor* x, const tenon_tensor* indices, const tenon_tensor* updates,
+                                int32_t axis, tenon_tensor* out) {
+  return attempt([&] { scatter(of(x), of(indices), of(updates), axis, of(out)); });
+}
+
+tenon_status tenon_scatter_add_into(const tenon_tensor* x, const tenon_tensor* indices, const tenon_tensor* updates,
+                                    int32_t axis, tenon_tensor* out) {
+  return attempt([&] { scatterAdd(of(x), of(indices), of(updates), axis, of(out)); });
+}
+
 tenon_status tenon_topk(const tenon_tensor* x, int64_t k, int32_t axis, bool largest, tenon_tensor** values,
                         tenon_tensor** indices) {
   return attempt([&] {

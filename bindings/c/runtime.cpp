@@ -30,6 +30,10 @@ struct tenon_stream {
   Stream value;
 };
 
+struct tenon_event {
+  Event value;
+};
+
 tenon_status c::noteCurrentException() noexcept try { throw; } catch (const Error& error) {
   return note(static_cast<tenon_status>(error.code()), error.what());
 } catch (const std::bad_alloc&) {
@@ -65,6 +69,13 @@ tenon_status tenon_set_thread_count(int32_t count) {
   return attempt([&] { setThreadCount(count); });
 }
 
+tenon_status tenon_memory_stats(const char* device, tenon_memory_info* info) {
+  return attempt([&] {
+    const MemoryStats stats = memoryStats(deviceNamed(device));
+    *required(info) = {stats.inUse, stats.peakInUse, stats.cached, stats.allocations, stats.systemAllocations};
+  });
+}
+
 bool tenon_set_exact_mode(bool on) {
   thread_local std::optional<ExactScope> scope;
   const bool before = isExact();
@@ -85,6 +96,24 @@ tenon_status tenon_stream_synchronize(const tenon_stream* stream) {
 tenon_status tenon_stream_wait(const tenon_stream* stream, const tenon_stream* other) {
   return attempt([&] { of(stream).wait(of(other).record()); });
 }
+
+tenon_status tenon_stream_record(const tenon_stream* stream, tenon_event** result) {
+  return give(result, [&] { return of(stream).record(); });
+}
+
+tenon_status tenon_stream_wait_event(const tenon_stream* stream, const tenon_event* event) {
+  return attempt([&] { of(stream).wait(of(event)); });
+}
+
+tenon_status tenon_event_is_done(const tenon_event* event, bool* result) {
+  return attempt([&] { *required(result) = of(event).isDone(); });
+}
+
+tenon_status tenon_event_synchronize(const tenon_event* event) {
+  return attempt([&] { of(event).synchronize(); });
+}
+
+void tenon_event_free(tenon_event* event) { delete event; }
 
 tenon_status tenon_stream_push(const tenon_stream* stream) {
   return attempt([&] { scopes.emplace_front(of(stream)); });

@@ -15,6 +15,14 @@ tenon_status tenon_full(const int64_t* shape, size_t rank, double value, tenon_d
   return give(result, [&] { return full(dims(shape, rank), value, optionsOf(dtype, device)); });
 }
 
+tenon_status tenon_zeros_like(const tenon_tensor* x, tenon_tensor** result) {
+  return give(result, [&] { return zerosLike(of(x)); });
+}
+
+tenon_status tenon_ones_like(const tenon_tensor* x, tenon_tensor** result) {
+  return give(result, [&] { return onesLike(of(x)); });
+}
+
 tenon_status tenon_arange(double start, double stop, double step, tenon_dtype dtype, const char* device,
                           tenon_tensor** result) {
   return give(result, [&] { return arange(start, stop, step, optionsOf(dtype, device)); });
@@ -39,6 +47,10 @@ tenon_status tenon_wrap(void* data, const int64_t* shape, const int64_t* strides
 }
 
 void tenon_tensor_free(tenon_tensor* tensor) { delete tensor; }
+
+tenon_status tenon_freeze(tenon_tensor* tensor) {
+  return attempt([&] { of(tensor).freeze(); });
+}
 
 tenon_status tenon_describe(const tenon_tensor* tensor, tenon_tensor_info* info) {
   return attempt([&] {

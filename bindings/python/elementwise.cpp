@@ -54,7 +54,8 @@ void bindOperators(Class& tensor) {
   tensor.def("__pos__", &Tensor::clone, kReleasesGil);
   tensor.def(
       "__matmul__", [](const Tensor& a, const Tensor& b) { return matmul(a, b); }, nb::is_operator(), kReleasesGil);
-  tensor.attr("__array_priority__") = 100;  // So that a NumPy scalar on the left defers to these.
+  // Above NumPy's scalars and below its arrays. So with a scalar the result is a tensor, and with an array an array.
+  tensor.attr("__array_priority__") = -1;
 }
 
 }  // namespace

@@ -85,11 +85,26 @@ void bindRuntime(nb::module_& m) {
       [](std::optional<std::int64_t> bytes, const DeviceName& device) { setMemoryLimit(deviceNamed(device), bytes); },
       "limit"_a.none(), nb::kw_only(), "device"_a = nb::none(), kReleasesGil);
 
+  nb::class_<MemoryStats>(m, "MemoryStats", "In bytes, as rounded up by the allocator. Outside memory is not counted.")
+      .def_ro("in_use", &MemoryStats::inUse)
+      .def_ro("peak_in_use", &MemoryStats::peakInUse)
+      .def_ro("cached", &MemoryStats::cached)
+      .def_ro("allocations", &MemoryStats::allocations)
+      .def_ro("system_allocations", &MemoryStats::systemAllocations);
+  m.def(
+      "memory_stats", [](const DeviceName& device) { return memoryStats(deviceNamed(device)); },
+      "device"_a = nb::none(), kReleasesGil);
+
+  nb::class_<Event>(m, "Event", "A point in a stream's work.")
+      .def("is_done", &Event::isDone, kReleasesGil)
+      .def("synchronize", &Event::synchronize, kReleasesGil);
   nb::class_<Stream>(m, "Stream", "Within `with stream:`, this thread's work on the stream's device goes to it.")
       .def(
           "__init__", [](Stream* self, const DeviceName& device) { new (self) Stream(deviceNamed(device)); },
           "device"_a = nb::none())
       .def("synchronize", &Stream::synchronize, kReleasesGil)
+      .def("record", &Stream::record, kReleasesGil, "The point after everything queued so far.")
+      .def("wait", &Stream::wait, "event"_a, kReleasesGil, "Holds later work on this stream back until `event`.")
       .def(
           "__enter__", [](Stream& self) -> Stream& { return scopes.emplace_front(self), self; }, nb::rv_policy::none)
       .def("__exit__", leave, nb::sig("def __exit__(self, *exception: object) -> None"));

@@ -99,6 +99,8 @@ void bindTensor(Class& tensor, nb::module_& m) {
       .def_prop_ro("T", reversedAxes)
       .def_prop_ro("mT", matrixTranspose)
       .def("shares_storage", &Tensor::sharesStorage, "other"_a)
+      .def("freeze", &Tensor::freeze, kReleasesGil,
+           "Makes the storage read-only for good, so that a backend may keep it in the order that its kernels like.")
       .def("to", toEither, "device"_a = nb::none(), "dtype"_a = nb::none(), nb::kw_only(), "copy"_a = false,
            kReleasesGil,
            "Moves and casts in one pass; a dtype may also come alone. With nothing to change, it shares the storage "

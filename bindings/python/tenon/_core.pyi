@@ -39,6 +39,11 @@ class Tensor:
 
     def shares_storage(self, other: Tensor) -> bool: ...
 
+    def freeze(self) -> None:
+        """
+        Makes the storage read-only for good, so that a backend may keep it in the order that its kernels like.
+        """
+
     def to(self, device: str | None = None, dtype: numpy.typing.DTypeLike | None = None, *, copy: bool = False) -> Tensor:
         """
         Moves and casts in one pass; a dtype may also come alone. With nothing to change, it shares the storage unless `copy` is set.
@@ -170,7 +175,7 @@ class Tensor:
 
     def __matmul__(self, arg: Tensor, /) -> Tensor: ...
 
-    __array_priority__: int = 100
+    __array_priority__: int = -1
 
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
@@ -529,12 +534,12 @@ def take_along_axis(x: Tensor, indices: Tensor, axis: int = -1) -> Tensor:
     Picks single elements: along axis 0, `result[i][j] = x[indices[i][j]][j]`.
     """
 
-def scatter(x: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
+def scatter(x: Tensor, indices: Tensor, updates: Tensor, axis: int, *, out: Tensor | None = None) -> Tensor:
     """
     A copy of `x` in which, along axis 0, `result[indices[i][j]][j] = updates[i][j]`.
     """
 
-def scatter_add(x: Tensor, indices: Tensor, updates: Tensor, axis: int) -> Tensor:
+def scatter_add(x: Tensor, indices: Tensor, updates: Tensor, axis: int, *, out: Tensor | None = None) -> Tensor:
     """
     A scatter that adds. Repeated indices add up in their order, in float32 or wider.
     """
@@ -827,6 +832,35 @@ def release_cached_memory(device: str | None = None) -> None: ...
 
 def set_memory_limit(limit: int | None, *, device: str | None = None) -> None: ...
 
+class MemoryStats:
+    """
+    In bytes, as rounded up by the allocator. Outside memory is not counted.
+    """
+
+    @property
+    def in_use(self) -> int: ...
+
+    @property
+    def peak_in_use(self) -> int: ...
+
+    @property
+    def cached(self) -> int: ...
+
+    @property
+    def allocations(self) -> int: ...
+
+    @property
+    def system_allocations(self) -> int: ...
+
+def memory_stats(device: str | None = None) -> MemoryStats: ...
+
+class Event:
+    """A point in a stream's work."""
+
+    def is_done(self) -> bool: ...
+
+    def synchronize(self) -> None: ...
+
 class Stream:
     """
     Within `with stream:`, this thread's work on the stream's device goes to it.
@@ -835,6 +869,12 @@ class Stream:
     def __init__(self, device: str | None = None) -> None: ...
 
     def synchronize(self) -> None: ...
+
+    def record(self) -> Event:
+        """The point after everything queued so far."""
+
+    def wait(self, event: Event) -> None:
+        """Holds later work on this stream back until `event`."""
 
     def __enter__(self) -> Stream: ...
 

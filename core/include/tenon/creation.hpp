@@ -37,6 +37,10 @@ class TENON_API NestedList {
 [[nodiscard]] TENON_API Tensor ones(const Shape& shape, const TensorOptions& options = {});
 [[nodiscard]] TENON_API Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 
+/// Row-major, with the shape, the dtype and the device of `x`.
+[[nodiscard]] TENON_API Tensor zerosLike(const Tensor& x);
+[[nodiscard]] TENON_API Tensor onesLike(const Tensor& x);
+
 /// `start`, `start + step`, ... up to but without `stop`. Exact for integers; floats are worked out in float64.
 [[nodiscard]] TENON_API Tensor arange(Scalar start, Scalar stop, Scalar step = 1, const TensorOptions& options = {});
 [[nodiscard]] TENON_API Tensor arange(Scalar stop, const TensorOptions& options = {});

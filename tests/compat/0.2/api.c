@@ -61,6 +61,31 @@ static void quantize(const tenon_tensor* half) {
   check(info.bits == 8 && info.group_size == 32 && info.bytes > 0 && strcmp(info.device, "cpu") == 0, __LINE__);
 }
 
+static void runtime(const tenon_tensor* half) {
+  const int64_t shape[] = {1};
+  GIVES(0, tenon_zeros_like, half);
+  GIVES(0, tenon_full, shape, 1, 0, TENON_INT64, NULL);
+  const tenon_tensor* first = result;
+  GIVES(1, tenon_ones_like, first);
+  const tenon_tensor* one = result;
+  GIVES(7, tenon_full, shape, 1, 7, TENON_INT64, NULL);
+  check(tenon_scatter_add_into(result, first, one, 0, result) == TENON_OK && resultIs(8), __LINE__);
+  check(tenon_scatter_into(result, first, one, 0, result) == TENON_OK && resultIs(1), __LINE__);
+  check(tenon_freeze(result) == TENON_OK && tenon_copy_cast(result, one) == TENON_VALUE_ERROR, __LINE__);
+
+  tenon_memory_info memory;
+  check(tenon_memory_stats(NULL, &memory) == TENON_OK && memory.peak_in_use >= memory.in_use, __LINE__);
+  check(memory.in_use > 0 && memory.cached >= 0 && memory.allocations >= memory.system_allocations, __LINE__);
+
+  tenon_stream* stream = NULL;
+  tenon_event* event = NULL;
+  bool isDone = false;
+  check(tenon_stream_create(NULL, &stream) == TENON_OK && tenon_stream_record(stream, &event) == TENON_OK, __LINE__);
+  check(tenon_stream_wait_event(stream, event) == TENON_OK && tenon_event_synchronize(event) == TENON_OK, __LINE__);
+  check(tenon_event_is_done(event, &isDone) == TENON_OK && isDone, __LINE__);
+  tenon_event_free(event);
+}
+
 int main(void) {
   const tenon_tensor* half = number(0.5);
   const tenon_tensor* two = number(2);
@@ -96,6 +121,7 @@ int main(void) {
   GIVES(1, tenon_attention, heads, heads, heads, NULL, true, NULL, NULL, 0, 0);
   GIVES(0, tenon_rotary_embedding, heads, cell, cell, false);
   quantize(half);
+  runtime(half);
   check(!tenon_set_exact_mode(true) && tenon_set_exact_mode(false), __LINE__);
   return 0;
 }

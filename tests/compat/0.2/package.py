@@ -77,6 +77,20 @@ assert t.sample_logits(pair, one[0], one[0], temperature=0.5, top_k=2, top_p=0.5
 t.slice_update(pair, t.ones((1,)), one, axis=0)
 assert pair.tolist() == [0, 1]
 
+t.scatter(pair, one, t.ones(1) * 3, 0, out=pair)
+t.scatter_add(pair, one, t.ones(1), 0, out=pair)
+pair.freeze()
+assert pair.tolist() == [0, 4]
+
+stream = t.Stream()
+event = stream.record()
+stream.wait(event=event)
+event.synchronize()
+assert isinstance(event, t.Event) and event.is_done()
+memory = t.memory_stats(device="cpu")
+assert isinstance(memory, t.MemoryStats) and memory.peak_in_use >= memory.in_use > 0
+assert memory.cached >= 0 and memory.allocations >= memory.system_allocations
+
 with t.ExactScope(on=True):
     assert t.is_exact()
 assert not t.is_exact()

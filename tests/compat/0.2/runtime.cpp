@@ -118,6 +118,8 @@ void tensors() {
   add(x[0], 2, x[1]);
   is(x, {1, 3});
 
+  is(onesLike(x) - zerosLike(x), {1, 1});
+
   std::ostringstream text;
   text << x;
   check(text.str() == toString(x));
