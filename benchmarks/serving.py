@@ -21,6 +21,7 @@ from zoo.folder import Arrays
 
 CLIENTS = 32
 LENGTHS = 8, 128
+BATCHINGS = ["--max-batch=4", "--max-batch=32", "--max-batch=32 --pad"]
 STARTS = {
     "Tenon": ["-m", "tenon.serve"],
     "ONNX Runtime": ["-c", "import sys, tenon.serve._command as c; sys.exit(c.main(backend='serving_peer'))"],
@@ -65,30 +66,32 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=3, help="how many each side takes; 3 by default")
     parser.add_argument("--instances", type=int, default=tenon.thread_count(), help="by default one for each CPU")
     parser.add_argument("--threads", type=int, default=1, help="for each instance; 1 by default")
-    parser.add_argument("--no-pad", action="store_true", help="batch only requests of equal length")
     arguments = parser.parse_args()
-    options = ["--device=cpu", f"--instances={arguments.instances}", f"--threads={arguments.threads}"]
-    options += [] if arguments.no_pad else ["--pad"]
+    options = "--device=cpu", f"--instances={arguments.instances}", f"--threads={arguments.threads}"
 
     random = np.random.default_rng(0)
-    turns: dict[str, list[tuple[float, float, float]]] = {side: [] for side in STARTS}
+    turns: dict[tuple[str, str], list[tuple[float, float, float]]] = {
+        (side, batching): [] for batching in BATCHINGS for side in STARTS
+    }
     with tempfile.TemporaryDirectory() as scratch:
         model = minilm(Path(scratch))
         requests = [sentences(random, 1, length) for length in random.integers(*LENGTHS, 2000, endpoint=True)]
         oracle = onnxruntime.InferenceSession(model)
         cases = [(x, oracle.run(None, x)[0] if i < 2 * CLIENTS else None) for i, x in enumerate(requests)]
-        for _, (side, start) in itertools.product(range(arguments.turns), STARTS.items()):
-            with serving(model, *options, start=start) as server:
+        for _, (side, batching) in itertools.product(range(arguments.turns), turns):
+            with serving(model, *options, *batching.split(), start=STARTS[side]) as server:
                 rate, tail = asyncio.run(load(server, cases, arguments.seconds))
-                turns[side].append((rate, tail, peak_megabytes(server.process.pid)))
+                turns[side, batching].append((rate, tail, peak_megabytes(server.process.pid)))
 
-    print(f"{'Runtime':14}{'Requests/s':>11}{'Range':>12}{'p99 ms':>8}{'Peak MB':>9}")
-    for side, each in turns.items():
+    print(f"{'Runtime':14}{'Batching':22}{'Requests/s':>11}{'Range':>12}{'p99 ms':>8}{'Peak MB':>9}")
+    best = dict.fromkeys(STARTS, 0.0)
+    for (side, batching), each in turns.items():
         rates, tails, peaks = zip(*each, strict=True)
+        best[side] = max(best[side], median(rates))
         spread = f"{min(rates):.0f}-{max(rates):.0f}"
-        print(f"{side:14}{median(rates):11.0f}{spread:>12}{median(tails) * 1e3:8.0f}{max(peaks):9.0f}")
-    ours, theirs = (median(rate for rate, *_ in each) for each in turns.values())
-    print(f"W1: {ours / theirs:.2f}× ONNX Runtime {onnxruntime.__version__}")
+        print(f"{side:14}{batching:22}{median(rates):11.0f}{spread:>12}{median(tails) * 1e3:8.0f}{max(peaks):9.0f}")
+    ours, theirs = best.values()
+    print(f"W1: {ours / theirs:.2f}× ONNX Runtime {onnxruntime.__version__}, with each side's best batching")
 
 
 if __name__ == "__main__":
