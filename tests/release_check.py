@@ -112,6 +112,10 @@ def test_the_static_libraries() -> None:
     succeed(TOOLS / "pytest", ROOT / "tests/static_check.py")
 
 
+def test_triton_and_ray() -> None:
+    succeed(ROOT / "dev", "deployment")
+
+
 def test_aarch64() -> None:
     succeed(ROOT / "dev", "cross")
 

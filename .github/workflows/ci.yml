@@ -18,7 +18,6 @@ jobs:
           fetch-depth: 0 # The linter reads what has changed since the release.
       - uses: mamba-org/setup-micromamba@v2
       - run: ./dev test
-      - run: ./dev deployment
       - run: ./dev lint
       - run: ./dev sanitize
 
