@@ -110,7 +110,7 @@ bool quantizedLinear(Context& context, Tensor& out, const Tensor& x, const kerne
   const std::int64_t height = ceilDiv(rows, 4 * ceilDiv(rows, kMaxRows)) * 4;
   const std::int64_t panels = weight.codes.size(0);
   backend::parallelFor(
-      ceilDiv(rows, height) * panels, quantizedGrain(height, weight.inputs), [&](auto begin, auto end) {
+      ceilDiv(rows, height) * panels, quantizedGrain(height, weight.inputs), [&](std::int64_t begin, std::int64_t end) {
         alignas(64) std::array<float, kMaxRows * 2 * kPanelOutputs> sums;
         for (std::int64_t count = 0; begin < end; begin += count) {
           count = std::min({std::ssize(sums) / kPanelOutputs / height, end - begin, panels - begin % panels});
