@@ -57,7 +57,7 @@ struct Depthwise {
 };
 
 /// It makes one line of the result, counted over the whole batch. Set while the library loads.
-constinit void (*convolveLine)(const Depthwise&, std::int64_t) = nullptr;
+void (*convolveLine)(const Depthwise&, std::int64_t) = nullptr;
 
 }  // namespace
 }  // namespace tenon::cpu

@@ -38,7 +38,7 @@ struct NarrowGroups {
 };
 
 /// For places counted over the whole batch. Set while the library loads.
-constinit void (*convolvePlaces)(const NarrowGroups&, std::int64_t begin, std::int64_t end) = nullptr;
+void (*convolvePlaces)(const NarrowGroups&, std::int64_t begin, std::int64_t end) = nullptr;
 
 }  // namespace
 }  // namespace tenon::cpu

@@ -78,7 +78,7 @@ struct Winograd1dBuffers {
 };
 
 /// Gives whether all its sums are finite. Set while the library loads.
-constinit bool (*runWinograd1dTask)(const Winograd1d&, const WinogradTask&) = nullptr;
+bool (*runWinograd1dTask)(const Winograd1d&, const WinogradTask&) = nullptr;
 
 }  // namespace
 }  // namespace tenon::cpu

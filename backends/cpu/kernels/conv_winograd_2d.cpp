@@ -51,7 +51,7 @@ struct Winograd {
 };
 
 /// Gives whether all its sums are finite. Set while the library loads.
-constinit bool (*runWinogradTask)(const Winograd&, const WinogradTask&) = nullptr;
+bool (*runWinogradTask)(const Winograd&, const WinogradTask&) = nullptr;
 
 }  // namespace
 }  // namespace tenon::cpu
