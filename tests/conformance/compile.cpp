@@ -301,7 +301,8 @@ TEST_CASE("layers replay as they run", "[compile][conv]") {
   const auto f = compile(network);
   for (int i = 0; i < kCalls; ++i) {
     const Tensor x = sample({2, 3, 10}, dtype);
-    expectClose(f(x), network(x), 16 * toleranceOf(dtype));  // Fused, a GRU's two products may add in another order.
+    // vulkan composes the GRU, and sizes a fused product's teams by all of its outputs, which reorders the sums.
+    expectClose(f(x), network(x), device().backend() == "vulkan" ? 16 * toleranceOf(dtype) : 0);
   }
 }
 
