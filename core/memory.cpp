@@ -8,6 +8,12 @@
 #include "core/fail.hpp"
 
 namespace tenon {
+namespace {
+
+// Where jemalloc or a sanitizer has replaced malloc, glibc sets its own heap up in the first trim, and without a lock.
+[[maybe_unused]] const int kFirstTrim = malloc_trim(0);
+
+}  // namespace
 
 MemoryStats memoryStats(Device device, MemoryKind kind) { return detail::stateOf(device).allocator(kind).stats(); }
 

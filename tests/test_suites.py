@@ -10,6 +10,12 @@ def test_conformance(device):
     succeed("tests/conformance", "--device", device, "~[large]")
 
 
+def test_the_first_release_of_memory_may_be_on_two_threads():
+    """It takes a new process each time, and tells most under a sanitizer, which leaves glibc's heap untouched."""
+    for _ in range(20):
+        succeed("tests/conformance", "two threads give memory back at once")
+
+
 def test_conformance_at_large_sizes(device):
     """Those of `[tiles]` are sized to fill a GPU's kernels, and would take plain loops many minutes."""
     left_out = {

@@ -1,4 +1,6 @@
+#include <atomic>
 #include <random>
+#include <thread>
 
 #include "support/tensors.hpp"
 
@@ -96,6 +98,21 @@ TEST_CASE("packed weights give way too", "[memory]") {
     releaseCachedMemory(device());
     CHECK(memoryStats(device()).inUse == before);
   }
+}
+
+TEST_CASE("two threads give memory back at once", "[memory]") {
+  const Device host("cpu");
+  const std::int64_t inUse = memoryStats(host).inUse;
+  {
+    std::atomic<int> started = 0;
+    const auto release = [&] {
+      for (++started; started < 2;) std::this_thread::yield();
+      releaseCachedMemory(host);
+    };
+    const std::jthread first(release);
+    const std::jthread second(release);
+  }
+  CHECK(memoryStats(host).inUse <= inUse);
 }
 
 TEST_CASE("running out of memory names the sizes, and harms nothing", "[memory]") {
