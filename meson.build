@@ -1,7 +1,7 @@
 project(
   'tenon',
   'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.3',
   # Each target is compiled as one file, which takes a third of the time: its files share most of their templates.
   default_options: ['cpp_std=c++20', 'buildtype=release', 'b_ndebug=if-release', 'warning_level=2', 'unity=on', 'unity_size=100'],

@@ -48,7 +48,7 @@ struct Conversion {
 
 void convert(const Conversion& conversion);
 
-/// Replaces this process with the conformance suite. `filter` is a Catch2 test specification.
+/// Replaces this process with the conformance suite.
 [[noreturn]] void conform(const std::string& device, bool large, bool strict, bool exact);
 
 }  // namespace tenon::cli

@@ -27,7 +27,7 @@ void convert(const Conversion& conversion) {
   saveInTurn(conversion.output, tensors,
              {keepsMetadata ? input.metadata() : Metadata(), conversion.compress, conversion.shardBytes, progress});
   if (!keepsMetadata && !input.metadata().empty())
-    fmt::print(stderr, "tenon: the metadata was left out, as only safetensors has any\n");
+    fmt::print(stderr, "tenon: the metadata was left out, as only safetensors can store it\n");
 }
 
 }  // namespace tenon::cli

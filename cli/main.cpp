@@ -43,7 +43,7 @@ void addShow(CLI::App& app) {
   CLI::App* const command =
       app.add_subcommand("show", "List a file's tensors, or what an ONNX model takes, gives and uses");
   const CLI::Option* const file =
-      command->add_option("FILE", "npy, npz, safetensors, an index of shards, or ONNX")->required();
+      command->add_option("FILE", "npy, npz, safetensors, an index of shards, GGUF or ONNX")->required();
   const CLI::Option* const check = command->add_flag("--check", "Exit with 1 if Tenon cannot run the model");
   command->callback([=] {
     const std::filesystem::path path = file->as<std::string>();
@@ -112,7 +112,7 @@ void addConvert(CLI::App& app) {
     }
   };
   job->shardBytes = tenon::SaveOptions().shardBytes;
-  command->add_option("IN", job->input, "npy, npz, safetensors, or an index of shards")->required();
+  command->add_option("IN", job->input, "npy, npz, safetensors, an index of shards, or GGUF")->required();
   command->add_option("OUT", job->output, "Ends in .npy, .npz, .safetensors or .safetensors.index.json")->required();
   CLI::Option* const dtype =
       command->add_option_function<std::string>("--dtype", setDType, "Cast every tensor, as in float16");

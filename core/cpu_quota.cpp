@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <string>
 
 #include <tenon/backend/loop.hpp>
@@ -27,8 +28,7 @@ std::optional<int> quotaOfGroup(const std::filesystem::path& group) {
   return static_cast<int>(std::min<std::int64_t>(backend::ceilDiv(quota, period), INT32_MAX));
 }
 
-}  // namespace
-
+/// How many CPUs' worth of time the process's control groups allow, rounded up, if any of them sets a limit.
 std::optional<int> cpuQuota() {
   std::optional<int> least;
   std::ifstream memberships("/proc/self/cgroup");  // Lines of "hierarchy:controllers:path".
@@ -45,6 +45,8 @@ std::optional<int> cpuQuota() {
   }
   return least;
 }
+
+}  // namespace
 
 int usableCpus() noexcept {
   static std::atomic<int> known = 0;  // A guarded initialiser could be held at a fork.

@@ -26,7 +26,7 @@ Tensor backend::packedLayout(const Tensor& frozen, CacheKey key, const std::func
   extend(key, frozen);
   key.push_back(frozen.layout().offset);
   return *frozen.impl().storage().packedLayouts->get(frozen.device(), key, [&] {
-    const detail::ScratchScope lasting(frozen.device(), {});
+    const detail::ScratchPause lasting;
     const Tensor packed = pack();
     return Sized{std::make_shared<const Tensor>(packed), packed.impl().capacity() * itemSize(packed.dtype())};
   });

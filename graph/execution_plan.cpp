@@ -18,7 +18,7 @@ void fuseLayers(Recording& recording, std::initializer_list<void (*)(Recording&,
 Recording optimized(Recording recording, const PlanOptions& options) {
   dropDeadSteps(recording);
   const bool fusesLayers = options.fusesLayers && !isExact();  // A fused layer rounds otherwise than its ops.
-  if (fusesLayers) fuseLayers(recording, {fuseAttention, fuseRotaryEmbeddings});
+  if (fusesLayers) fuseLayers(recording, {shareRepeatedHeads, fuseAttention, fuseRotaryEmbeddings});
   if (options.foldsEpilogues) foldEpilogues(recording);
   if (fusesLayers) fuseLayers(recording, {fuseConvolutions, fuseAppends, fuseProjections});
   if (options.fusesElementwise) fuseElementwise(recording);

@@ -45,7 +45,7 @@ bool passesOn(const Operand& operand, const Tensor& result) {
 class AttentionMatch {
  public:
   AttentionMatch(StepEditor& editor, std::size_t first) : editor_(editor), chain_{first}, dtype_(editor[first].dtype) {
-    settings_.blindResult = NAN;
+    settings_.fullyMaskedResult = NAN;
   }
 
   void tryToFuse() {
@@ -80,6 +80,7 @@ class AttentionMatch {
   /// A `where` that puts a number in the place of some scores.
   struct Fill {
     std::size_t step;
+    DType dtype;
     std::array<Scalar, 2> added;  ///< Where the condition holds, and where it does not.
   };
 
@@ -116,8 +117,10 @@ class AttentionMatch {
   }
 
   [[nodiscard]] bool takeMask() {
-    // Any score that is added to so low a number is lost in rounding.
-    constexpr double kAbsorbing = -1e9;
+    // A key with so low a score has no weight, unless all have it.
+    constexpr double kMaskedScore = -1e9;
+    // Any score that a kernel adds to this is lost in rounding, even in double.
+    constexpr double kAbsorbing = -0x1p100;
     const Tensor& scores = last().out();
     const auto terms = operandsOf<kernels::Add>(last());
     const auto choices = operandsOf<kernels::Where>(last());
@@ -130,9 +133,12 @@ class AttentionMatch {
     const Operand& other = sides[1 - side];
     if (!passesOn(sides[side], previous()) || other.isTensor() != choices.empty()) return false;
     if (!choices.empty()) {
-      if (!(other.scalar().to<double>() <= (scores.dtype() == DType::Float16 ? -65504 : kAbsorbing))) return false;
-      fill_ = {chain_.back(), {0, 0}};
-      fill_->added[1 - side] = other.scalar();
+      const auto score = other.scalar().to<double>();
+      if (!(score <= (scores.dtype() == DType::Float16 ? -65504 : kMaskedScore))) return false;
+      const bool isInfinite = std::isinf(other.scalar().castTo(scores.dtype()).to<double>());
+      fill_ = {
+          chain_.back(), scores.dtype() == DType::Float16 && !isInfinite ? DType::Float32 : scores.dtype(), {0, 0}};
+      fill_->added[1 - side] = isInfinite ? score : kAbsorbing;
     } else if (other.tensor().dtype() != dtype_ && other.tensor().dtype() != DType::Float32) {
       return false;
     }
@@ -153,7 +159,7 @@ class AttentionMatch {
         return false;
       }
       chain_.insert(chain_.end(), readers.begin(), readers.end());
-      settings_.blindResult = 0;
+      settings_.fullyMaskedResult = 0;
     }
     while (advance()) {
       if (!isCast()) return true;
@@ -259,7 +265,7 @@ class AttentionMatch {
     Step filling;
     std::optional<Tensor> mask = mask_;
     if (fill_ && mask_) {
-      mask = editor_.addTemporary(mask_->shape(), editor_[fill_->step].dtype);
+      mask = editor_.addTemporary(mask_->shape(), fill_->dtype);
       const std::array<Operand, 3> operands{*mask_, fill_->added[0].castTo(mask->dtype()),
                                             fill_->added[1].castTo(mask->dtype())};
       filling = makeStep<kernels::Where>(*mask, std::span<const Operand>(operands));
@@ -296,37 +302,6 @@ class AttentionMatch {
   std::optional<Fill> fill_;
 };
 
-/// The heads that a copy repeated to make these.
-std::optional<Tensor> beforeRepeating(StepEditor& editor, const Tensor& heads) {
-  const std::optional<std::size_t> index = editor.makerOf(heads);
-  if (!index || editor[*index].op != kCopy || sourceOf(editor[*index]).dtype() != heads.dtype()) return std::nullopt;
-  std::optional<SplitView> view = SplitView(heads).mapped(editor[*index].out(), sourceOf(editor[*index]));
-  if (!view) return std::nullopt;
-  const std::vector<Run> runs = view->axes[1].runs();
-  if (runs.empty() || runs.size() > 2 || runs.back().stride != 0) return std::nullopt;
-  view->axes[1] = runs.size() == 2 ? SplitAxis{runs[0]} : SplitAxis();
-  Layout layout{heads.shape(), {}, view->origin.layout().offset};
-  layout.shape[1] /= runs.back().extent;
-  for (const SplitAxis& axis : view->axes) {
-    const std::optional<std::int64_t> stride = axis.stride(1);
-    if (!stride) return std::nullopt;
-    layout.strides.append(*stride);
-  }
-  return layout.strides[3] == 1 ? std::optional(view->origin.withLayout(layout)) : std::nullopt;
-}
-
-/// Some exporters repeat shared heads even for an operator that could share them.
-void shareRepeatedHeads(StepEditor& editor, std::size_t index) {
-  auto [out, queries, keys, values, settings] = *editor[index].argumentsOf<kernels::Attention>();
-  const std::optional<Tensor> fewerKeys = beforeRepeating(editor, keys);
-  const std::optional<Tensor> fewerValues = beforeRepeating(editor, values);
-  if (!fewerKeys || !fewerValues || fewerKeys->size(1) != fewerValues->size(1)) return;
-  Step shared = makeStep<kernels::Attention>(out, queries, *fewerKeys, *fewerValues, settings);
-  shared.label = editor[index].label;
-  if (editor.mayStandFor(shared, index, std::array{editor.makerOf(keys).value(), editor.makerOf(values).value()}))
-    editor.put(index, std::move(shared));
-}
-
 }  // namespace
 
 void fuseAttention(Recording& recording, StepEditor& editor) {
@@ -335,8 +310,6 @@ void fuseAttention(Recording& recording, StepEditor& editor) {
     if (step.call && step.argumentsOf<kernels::Matmul>() != nullptr &&
         registry::find<kernels::Attention>(backend::backendId(recording.device), step.dtype) != nullptr) {
       AttentionMatch(editor, i).tryToFuse();
-    } else if (step.call && step.argumentsOf<kernels::Attention>() != nullptr) {
-      shareRepeatedHeads(editor, i);
     }
   }
 }

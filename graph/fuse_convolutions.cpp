@@ -15,8 +15,8 @@ namespace {
 void fuseWithDepthwise(StepEditor& editor, std::size_t index) {
   const auto& [wide, x, panels, pointwise, one, first] = *editor[index].argumentsOf<kernels::PackedConv>();
   const std::span readers = editor.readersOf(index);
-  if (pointwise.kernel.product() != 1 || pointwise.stride.product() != 1 || first.residual ||
-      wide.size() / wide.size(1) != x.size() / x.size(1) || readers.size() != 1) {
+  if (!pointwise.isPointwise() || first.residual || wide.size() / wide.size(1) != x.size() / x.size(1) ||
+      readers.size() != 1) {
     return;
   }
   const std::size_t next = readers[0];

@@ -22,6 +22,7 @@ library_parts += static_library(
   'record.cpp',
   'recording.cpp',
   'replay.cpp',
+  'share_heads.cpp',
   'split_view.cpp',
   'step_edits.cpp',
   include_directories: 'private',

@@ -8,7 +8,7 @@
 namespace tenon::io {
 
 std::string npyTypeCode(DType dtype) {
-  if (dtype == DType::BFloat16 || dtype > DType::Float64) return {};
+  if (dtype == DType::BFloat16 || dtype == DType::Float8E4M3FN || dtype == DType::Float8E5M2) return {};
   const char kind = isFloat(dtype) ? 'f' : isSignedInteger(dtype) ? 'i' : isInteger(dtype) ? 'u' : 'b';
   return fmt::format("{}{}", kind, itemSize(dtype));
 }

@@ -12,7 +12,7 @@ namespace tenon::io {
 namespace {
 
 constexpr std::int64_t kPieceBytes = std::int64_t{32} << 20;
-constexpr std::int64_t kLeastPinnedBytes = std::int64_t{1} << 20;
+constexpr std::int64_t kMinPinnedBytes = std::int64_t{1} << 20;
 
 /// Fills `piece`, which is on the host, with the stored values from `first` on.
 void read(const Stored& stored, const Tensor& piece, std::int64_t first) {
@@ -59,7 +59,7 @@ Tensor Stored::load(const LoadOptions& options) const {
   const bool isHost = options.device.isHost();
   if (target.isContiguous() && isHost && result.dtype() == dtype && dtype != DType::Bool) {
     inPieces([&](std::int64_t first, std::int64_t count) { read(*this, part(first, count), first); });
-  } else if (target.isContiguous() && !isHost && target.size() * itemSize(dtype) >= kLeastPinnedBytes) {
+  } else if (target.isContiguous() && !isHost && target.size() * itemSize(dtype) >= kMinPinnedBytes) {
     // One piece crosses the bus while the next is read.
     std::array buffers{Tensor::pinned({step}, dtype, options.device), Tensor::pinned({step}, dtype, options.device)};
     inPieces([&](std::int64_t first, std::int64_t count) {

@@ -26,7 +26,7 @@ operator_sources = files(
   'operators/linear_attention.cpp',
   'operators/loop.cpp',
   'operators/loss.cpp',
-  'operators/making.cpp',
+  'operators/creation.cpp',
   'operators/matmul.cpp',
   'operators/node_info.cpp',
   'operators/norm.cpp',

@@ -9,7 +9,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The file stays open, so all of the model comes from one version of it, even if it is replaced meanwhile.
+/// The file stays open, so all of the model comes from one version of it, even if it is replaced meanwhile. Its
+/// external data is opened anew for each read.
 file::Source sourceOf(const fs::path& path) {
   std::error_code error;
   static_cast<void>(fs::file_size(path, error));  // Refuses a pipe, which opening would wait on.

@@ -97,6 +97,8 @@ std::vector<std::size_t> positionsOf(const std::vector<Port>& ports, const std::
 
 void requireAmongOutputs(const std::vector<Port>& ports, const std::vector<std::size_t>& positions,
                          const Tensors& into) {
+  const auto isWritten = [&](std::size_t i) { return into.contains(ports[i].name); };
+  if (std::ranges::count_if(positions, isWritten) == std::ssize(into)) return;
   for (const auto& entry : into) {
     if (std::ranges::none_of(positions, [&](std::size_t i) { return ports[i].name == entry.first; }))
       fail<ValueError>("run: there is a tensor to write {:?} into, which is not among this run's outputs", entry.first);

@@ -46,10 +46,9 @@ Model::Runner::Runner(Program program, Device device, const ModelOptions& option
     fail<UnsupportedError>("Tenon cannot run it:\n  {}", fmt::join(reasons, "\n  "));
   const backend::RunScope scope({.threads = settings_.threads});
   const LaterPasses later = optimize(model_.program, options);
-  std::vector<Cache> caches = options.appendsInPlace ? findCaches(model_.program) : std::vector<Cache>();
+  std::vector<Cache> caches = options.appendInPlace ? findCaches(model_.program) : std::vector<Cache>();
   const std::int64_t limit = options.memoryLimit.value_or(INT64_MAX);
-  const std::int64_t room = limit - (later.packsWeights ? prepackOperators(model_.program, device) : 0);
-  if (room < 0) fail<OutOfMemoryError>("its weights take more than its memory limit");
+  const std::int64_t room = limit - (later.packsWeights ? prepackOperators(model_.program, device, limit) : 0);
 
   Schedule schedule(model_.program);
   model_.host = findHostValues(model_.program, schedule);
@@ -76,23 +75,23 @@ Values Model::Runner::run(const Tensors& tensors, const Sequences& sequences, co
   const std::shared_ptr<const Request> chosen = options.outputs.empty() ? nullptr : requestFor(options.outputs);
   const Request& request = chosen ? *chosen : *allOutputs_;
   const std::vector<std::size_t>& positions = request.schedule.outputPositions;
-  requireAmongOutputs(summary().outputs, positions, options.into);
+  requireAmongOutputs(summary().outputs, positions, options.out);
 
-  std::vector<Value> results = resultsOf(request, tensors, sequences, options.into);
+  std::vector<Value> results = resultsOf(request, tensors, sequences, options.out);
   Values outputs;
   for (std::size_t k = 0; k < results.size(); ++k) {
     const std::string& name = summary().outputs[positions[k]].name;
     if (results[k].isTensor()) {
       outputs.tensors.emplace(name, std::move(results[k].device));
-    } else if (onlyTensors || options.into.contains(name)) {
+    } else if (onlyTensors || options.out.contains(name)) {
       fail<ValueError>("run: the output {:?} is a sequence or an empty optional, which only runValues and Python give",
                        name);
     } else if (const std::optional<Sequence>& sequence = results[k].sequence) {
       for (Tensor& item : outputs.sequences[name] = sequence->items()) item = item.clone();
     }
   }
-  for (const auto& [name, given] : options.into) requireFits(name, given, outputs.tensors.at(name));
-  for (const auto& [name, given] : options.into) {
+  for (const auto& [name, given] : options.out) requireFits(name, given, outputs.tensors.at(name));
+  for (const auto& [name, given] : options.out) {
     Tensor& output = outputs.tensors.at(name);
     if (!output.sharesStorage(given)) Tensor(given).copyCast(std::exchange(output, given));
   }

@@ -31,8 +31,8 @@ void requireOneForEachDimension(const Summary& summary, const Ranges& ranges) {
   }
   for (const auto& [name, range] : ranges) {
     if (!names.contains(name)) fail<ValueError>("there is no dimension {:?}; those that vary are {}", name, names);
-    if (range.least < 0 || range.least > range.most)
-      fail<ValueError>("{:?} cannot go from {} to {}", name, range.least, range.most);
+    if (range.min < 0 || range.min > range.max)
+      fail<ValueError>("{:?} cannot go from {} to {}", name, range.min, range.max);
   }
   for (const std::string& name : names) {
     if (!ranges.contains(name)) fail<ValueError>("the dimension {:?} has no range", name);
@@ -42,7 +42,7 @@ void requireOneForEachDimension(const Summary& summary, const Ranges& ranges) {
 /// A grid over the ranges, with the largest extents first, so that the arena never has to grow.
 std::vector<Extents> gridOver(const Ranges& ranges) {
   std::map<std::string, std::int64_t> counts;
-  for (const auto& [name, range] : ranges) counts[name] = std::min(range.most - range.least, kMaxShapes - 1) + 1;
+  for (const auto& [name, range] : ranges) counts[name] = std::min(range.max - range.min, kMaxShapes - 1) + 1;
   const auto total = [&] {
     double product = 1;
     for (const auto& entry : counts) product *= static_cast<double>(entry.second);
@@ -53,12 +53,12 @@ std::vector<Extents> gridOver(const Ranges& ranges) {
 
   std::vector<Extents> grid(1);
   for (const auto& [name, count] : counts) {
-    const auto [least, most] = ranges.at(name);
+    const auto [min, max] = ranges.at(name);
     const std::int64_t gaps = std::max<std::int64_t>(count - 1, 1);
     std::vector<Extents> finer;
     for (const Extents& point : grid) {
       for (std::int64_t i = 0; i < count; ++i)
-        finer.emplace_back(point)[name] = most - ((most - least) / gaps * i + (most - least) % gaps * i / gaps);
+        finer.emplace_back(point)[name] = max - ((max - min) / gaps * i + (max - min) % gaps * i / gaps);
     }
     grid = std::move(finer);
   }

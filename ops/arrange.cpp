@@ -61,7 +61,7 @@ Tensor keepTriangle(std::string_view op, const Tensor& x, std::int64_t diagonal,
   // The mask is the same along each diagonal, so its rows are windows of one line.
   const Tensor diagonals = arange(1 - x.size(-2), x.size(-1), 1, here);
   const Tensor isKept = (lower ? diagonals <= diagonal : diagonals >= diagonal).slidingWindows(0, x.size(-1)).flip(0);
-  if (x.dtype() <= DType::Float64) return where(isKept, x, false, Tensor(x.shape(), x.dtype(), x.device()));
+  if (!kernels::isFloat8(x.dtype())) return where(isKept, x, false, Tensor(x.shape(), x.dtype(), x.device()));
   // `where` takes no float8, and a cast there and back would saturate. So the rest come from a column of zeros.
   return takeAlongAxis(pad(x, {{0, 1}}), where(isKept, arange(x.size(-1), here), -1).expand(x.shape()), -1);
 }

@@ -102,7 +102,7 @@ Tensor attention(const Tensor& queries, const Tensor& keys, const Tensor& values
                              {options.causal, options.window.value_or(0)}};
   if (!std::isfinite(settings.scale)) fail<ValueError>(kAttention, "the scale is {}", settings.scale);
   if (options.mask) settings.mask = checkedMask(*options.mask, {batch, heads, queries.size(2), keys.size(2)}, dtype);
-  if (options.lengths) settings.lengths = forEachItem(kAttention, "lengths", *options.lengths, batch);
+  if (options.lengths) settings.lengths = checkedPerItem(kAttention, "lengths", *options.lengths, batch);
 
   Tensor out = Tensor({batch, queries.size(2), heads, values.size(3)}, dtype, queries.device()).transpose(1, 2);
   if (out.size() == 0 || keys.size() == 0) return out.fill(0), out;

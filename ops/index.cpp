@@ -9,11 +9,14 @@
 
 namespace tenon {
 
+Tensor saturatedToInt64(const Tensor& integers) {
+  return asDType(integers.dtype() == DType::UInt64 ? minimum(integers, INT64_MAX) : integers, DType::Int64);
+}
+
 Tensor checkedIndices(std::string_view op, const Tensor& x, const Tensor& indices) {
   requireSameDevice(op, x, indices);
   if (!isInteger(indices.dtype())) fail<DTypeError>(op, "the indices are {}, not integers", indices.dtype());
-  // A huge unsigned index must stay out of range rather than wrap to a negative one.
-  return asDType(indices.dtype() == DType::UInt64 ? minimum(indices, INT64_MAX) : indices, DType::Int64);
+  return saturatedToInt64(indices);
 }
 
 namespace {

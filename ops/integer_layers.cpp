@@ -12,6 +12,7 @@
 #include "ops/axis_order.hpp"
 #include "ops/integer_products.hpp"
 #include "ops/promotion.hpp"
+#include "ops/results.hpp"
 #include "ops/spatial.hpp"
 
 namespace tenon::kernels {
@@ -33,7 +34,7 @@ Tensor composeSums(const Tensor& x, const IntegerWeight& weight, const Windows& 
   Tensor filters = weight.unpacked().to(wide);
   if (given.inputZeroPoint) values = values - given.inputZeroPoint->reshape({});
   if (given.weightZeroPoints) filters = (filters.transpose(0, -1) - *given.weightZeroPoints).transpose(0, -1);
-  if (windows.rank() == 0) return exactMatmul(values, filters.transpose());
+  if (windows.rank() == 0) return matmulAsInt32(values, filters.transpose());
   const ConvOptions options{
       {}, windows.stride, Padding::uneven(windows.before, windows.after), windows.dilation, weight.groups};
   return round(withChannelsAtEnd(tenon::conv(values, filters, options))).to(DType::Int32);
@@ -91,13 +92,7 @@ Tensor IntegerWeight::unpacked() const {
 }
 
 Tensor integerLinear(const Tensor& x, const IntegerWeight& weight, const Requantization& requantization, DType dtype) {
-  if (x.rank() == 0 || weight.shape.size() != 2 || x.size(-1) != weight.shape[1]) {
-    fail<ShapeError>("linear", "x is {} and the weight {}; they must be [..., inputs] and [outputs, inputs]", x.shape(),
-                     weight.shape);
-  }
-  Shape shape = x.shape();
-  shape[-1] = weight.shape[0];
-  Tensor result(shape, dtype, x.device());
+  Tensor result(checkedLinearShape(x, weight.shape), dtype, x.device());
   Tensor out = result.view({-1, weight.shape[0]});
   runIntegerConv(out, x.contiguous().view({-1, weight.shape[1]}), weight, {}, requantization);
   return result;
@@ -111,9 +106,7 @@ Tensor integerConv(const Tensor& x, const IntegerWeight& weight, const ConvOptio
     fail<ShapeError>(kOp, "x is {} and the weight {}, in {} groups", x.shape(), weight.shape, weight.groups);
   const Shape kernel(weight.shape.begin() + 2, weight.shape.end());
   const Windows windows = checkedWindows(kOp, lengths, kernel, options.stride, options.dilation, options.padding);
-  Shape shape = placesOf(kOp, lengths, windows);
-  shape.insert(0, weight.shape[0]);
-  shape.insert(0, x.size(0));
+  const Shape shape = imageShape(x.size(0), weight.shape[0], placesOf(kOp, lengths, windows));
   Tensor out = makeChannelsLast(shape, dtype, x.device());
   runIntegerConv(out, moveAxis(withChannelsAtEnd(x).contiguous(), x.rank() - 1, 1), weight, windows, requantization);
   return out;
@@ -135,7 +128,7 @@ Tensor addCodes(const Tensor& a, const Tensor& b, const CodeSum& sum, DType dtyp
   requireCodes(AddCodes::name, "b", b);
   const Shape shape = broadcastShapes(AddCodes::name, a.shape(), b.shape());
   const bool channelsLast = isChannelsLast(a.expand(shape)) || isChannelsLast(b.expand(shape));
-  Tensor out = channelsLast ? makeChannelsLast(shape, dtype, a.device()) : Tensor(shape, dtype, a.device());
+  Tensor out = makeInOrder(shape, dtype, a.device(), channelsLast);
   if (out.size() == 0) return out;
   const auto flat = [&](const Tensor& x) { return asStored(x.expand(shape), channelsLast).contiguous().view({-1}); };
   Tensor codes = flat(out);
@@ -151,8 +144,7 @@ Tensor addCodes(const Tensor& a, const Tensor& b, const CodeSum& sum, DType dtyp
 Tensor lookUp(const Tensor& codes, const Tensor& table) {
   requireCodes(LookUp::name, "x", codes);
   const bool channelsLast = isChannelsLast(codes);
-  Tensor out = channelsLast ? makeChannelsLast(codes.shape(), table.dtype(), codes.device())
-                            : Tensor(codes.shape(), table.dtype(), codes.device());
+  Tensor out = makeInOrder(codes.shape(), table.dtype(), codes.device(), channelsLast);
   if (out.size() == 0) return out;
   Tensor results = asStored(out, channelsLast).view({-1});
   const Tensor flat = asStored(codes, channelsLast).contiguous().view({-1});

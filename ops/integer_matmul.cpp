@@ -67,7 +67,7 @@ void requireCodes(std::string_view op, std::string_view name, const Tensor& x) {
     fail<DTypeError>(op, "{} is {}, not int8 or uint8", name, x.dtype());
 }
 
-Tensor exactMatmul(const Tensor& a, const Tensor& b) {
+Tensor matmulAsInt32(const Tensor& a, const Tensor& b) {
   constexpr std::int64_t kExactDepth = 256;  // So many products stay below 2^24.
   const auto part = [&](std::int64_t first) {
     const Slice depth{first, first + kExactDepth};
@@ -96,7 +96,7 @@ Tensor integerMatmul(const Tensor& a, const Tensor& b, const IntegerMatmulOption
     const auto centered = [](const Tensor& x, const std::optional<Tensor>& zero) {
       return zero ? x.to(DType::Float32) - *zero : x.to(DType::Float32);
     };
-    return exactMatmul(centered(a, aZero), centered(b, bZero));
+    return matmulAsInt32(centered(a, aZero), centered(b, bZero));
   }
   Shape shape = a.shape();
   shape[-1] = 1;
@@ -109,7 +109,7 @@ Tensor scaledMatmul(const Tensor& a, const Tensor& b, const Tensor& aScale, cons
   constexpr std::string_view kOp = kernels::ScaledMatmul::name;
   requireSameDevice(kOp, a, b);
   requireValid(kOp, dtype);
-  if (std::min(a.dtype(), b.dtype()) <= DType::Float64 || !contains(kernels::Domain::Floats, dtype))
+  if (!kernels::isFloat8(a.dtype()) || !kernels::isFloat8(b.dtype()) || !contains(kernels::Domain::Floats, dtype))
     fail<DTypeError>(kOp, "it makes wider floats of float8 ones, not {} of {} and {}", dtype, a.dtype(), b.dtype());
   if (a.rank() != 2 || b.rank() != 2 || a.size(1) != b.size(0))
     fail<ShapeError>(kOp, "a is {} and b {}; they must be [m, k] and [k, n]", a.shape(), b.shape());

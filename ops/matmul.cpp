@@ -90,26 +90,28 @@ Tensor matmul(const Tensor& a, const Tensor& b, Out out) {
   return result.finish();
 }
 
+Shape checkedLinearShape(const Tensor& x, const Shape& weight, const std::optional<Tensor>& bias) {
+  constexpr std::string_view kOp = "linear";
+  if (x.rank() == 0 || weight.size() != 2 || x.size(-1) != weight[1])
+    fail<ShapeError>(kOp, "x is {} and the weight {}; they must be [..., inputs] and [outputs, inputs]", x.shape(),
+                     weight);
+  if (bias) requireSameDevice(kOp, x, *bias);
+  if (bias && bias->shape() != Shape{weight[0]})
+    fail<ShapeError>(kOp, "the bias is {} but the weight is {}", bias->shape(), weight);
+  Shape shape = x.shape();
+  shape[-1] = weight[0];
+  return shape;
+}
+
 Tensor linear(const Tensor& x, const Tensor& weight, const LinearOptions& options, Out out) {
   constexpr std::string_view kOp = "linear";
   const auto& [bias, activation] = options;
   requireSameDevice(kOp, x, weight);
-  if (x.rank() == 0 || weight.rank() != 2 || x.size(-1) != weight.size(1)) {
-    fail<ShapeError>(kOp, "x is {} and the weight {}; they must be [..., inputs] and [outputs, inputs]", x.shape(),
-                     weight.shape());
-  }
+  const Shape shape = checkedLinearShape(x, weight.shape(), bias);
   DType dtype = promote(kOp, x.dtype(), weight.dtype());
-  if (bias) {
-    requireSameDevice(kOp, x, *bias);
-    if (bias->shape() != Shape{weight.size(0)}) {
-      fail<ShapeError>(kOp, "the bias is {} but the weight is {}", bias->shape(), weight.shape());
-    }
-    dtype = promote(kOp, dtype, bias->dtype());
-  }
+  if (bias) dtype = promote(kOp, dtype, bias->dtype());
   const bool keepsIntegers = activation == Activation::None || activation == Activation::Relu;
   dtype = workingDType(kOp, keepsIntegers ? kernels::Domain::Numbers : kernels::Domain::Floats, dtype);
-  Shape shape = x.shape();
-  shape[-1] = weight.size(0);
 
   DenseResult result(kOp, out, shape, dtype, x.device(), {&x, &weight, bias ? &*bias : nullptr});
   Tensor& y = result.tensor();

@@ -21,7 +21,7 @@ Tensor resultFor(std::string_view op, const Tensor& x, Out out) {
     requireOut(op, *out.get(), x.shape(), dtype, x.device());
     return *out.get();
   }
-  return isChannelsLast(x) ? makeChannelsLast(x.shape(), dtype, x.device()) : Tensor(x.shape(), dtype, x.device());
+  return makeInOrder(x.shape(), dtype, x.device(), isChannelsLast(x));
 }
 
 ReduceOptions alongRows() { return {.axes = 1, .keepDims = true}; }
@@ -32,7 +32,7 @@ Tensor compose(kernels::SoftmaxOf<Logarithm> /*op*/, const Tensor& x) {
   const Tensor powers = exp(shifted);
   if (Logarithm) return shifted - log(sum(powers, alongRows()));
   Tensor shares = powers / sum(powers, alongRows());
-  const double leastNormal = x.dtype() == DType::Float64 ? kernels::kLeastNormal<double> : kernels::kLeastNormal<float>;
+  const double leastNormal = x.dtype() == DType::Float64 ? kernels::kMinNormal<double> : kernels::kMinNormal<float>;
   return where(shares < leastNormal, 0, shares, shares);
 }
 

@@ -87,9 +87,7 @@ Tensor conv(const Tensor& x, const PackedWeight& weight, const ConvOptions& opti
     return tenon::conv(x, weight.unpacked(), options);
   const Shape kernel(filters.begin() + 2, filters.end());
   const Windows windows = checkedWindows(kOp, lengths, kernel, options.stride, options.dilation, options.padding);
-  Shape shape = placesOf(kOp, lengths, windows);
-  shape.insert(0, filters[0]);
-  shape.insert(0, x.size(0));
+  const Shape shape = imageShape(x.size(0), filters[0], placesOf(kOp, lengths, windows));
   Tensor out = makeChannelsLast(shape, x.dtype(), x.device());
   backend::dispatch<PackedConv>(x.dtype(), out, asDenseImage(x, x.dtype()), weight.panels(), windows, 1,
                                 {denseBias(options.bias), options.activation});

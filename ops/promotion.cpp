@@ -9,7 +9,8 @@ namespace tenon {
 DType promote(std::string_view op, DType a, DType b) {
   if (a == b || b == DType::Bool) return a;
   if (a == DType::Bool) return b;
-  if (std::max(a, b) > DType::Float64) fail<DTypeError>(op, "{} and {} have no common dtype; cast one with to()", a, b);
+  if (kernels::isFloat8(a) || kernels::isFloat8(b))
+    fail<DTypeError>(op, "{} and {} have no common dtype; cast one with to()", a, b);
   if (isFloat(a) != isFloat(b)) return isFloat(a) ? a : b;
   if (isFloat(a) && itemSize(a) == itemSize(b)) return DType::Float32;
   if (isFloat(a) || isSignedInteger(a) == isSignedInteger(b)) return itemSize(a) > itemSize(b) ? a : b;
@@ -23,7 +24,7 @@ DType promote(std::string_view op, DType a, DType b) {
 
 DType workingDType(std::string_view op, kernels::Domain domain, DType dtype) {
   if (contains(domain, dtype)) return dtype;
-  if (dtype > DType::Float64) fail<DTypeError>(op, "{} only stores and casts; widen it with to()", dtype);
+  if (kernels::isFloat8(dtype)) fail<DTypeError>(op, "{} only stores and casts; widen it with to()", dtype);
   if (domain == kernels::Domain::Floats) return DType::Float32;
   if (domain == kernels::Domain::Truth) return DType::Bool;
   fail<DTypeError>(op, "it has no meaning for {}", dtype);

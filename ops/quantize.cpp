@@ -60,7 +60,7 @@ Tensor castInOrder(const Tensor& x, DType dtype) {
   return image;
 }
 
-bool isCodeDType(DType dtype) { return isInteger(dtype) || dtype > DType::Float64; }
+bool isCodeDType(DType dtype) { return isInteger(dtype) || kernels::isFloat8(dtype); }
 
 }  // namespace
 

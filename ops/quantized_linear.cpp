@@ -85,7 +85,7 @@ Tensor dequantizeRows(const QuantizedPanels& matrix, const std::optional<Tensor>
 Tensor roundedToInt8(const Tensor& x) {
   const Tensor blocks =
       pad(x.to(DType::Float32), {{0, -x.size(1) & (kBlockInputs - 1)}}).view({x.size(0), -1, kBlockInputs});
-  const Tensor magnitudes = maximum(max(abs(blocks), {2, true}), kernels::kLeastBlockMagnitude);
+  const Tensor magnitudes = maximum(max(abs(blocks), {2, true}), kernels::kMinBlockMagnitude);
   const Tensor rounded = round(blocks * (127 / magnitudes)) * (magnitudes / 127);
   return rounded.view({x.size(0), -1}).slice(1, {.stop = x.size(1)}).to(x.dtype());
 }
@@ -139,22 +139,14 @@ Tensor linear(const Tensor& x, const QuantizedMatrix& weight, const LinearOption
   const QuantizedPanels& panels = weight.panels();
   requireSameDevice(kOp, x, panels.codes);
   requireFloats(kOp, x.dtype());
-  if (x.rank() == 0 || x.size(-1) != panels.inputs) {
-    fail<ShapeError>(kOp, "x is {} and the weight {}; they must be [..., inputs] and [outputs, inputs]", x.shape(),
-                     weight.shape());
-  }
+  const Shape shape = checkedLinearShape(x, weight.shape(), options.bias);
   DType dtype = x.dtype();
   std::optional<Tensor> bias = options.bias;
   if (bias) {
-    requireSameDevice(kOp, x, *bias);
-    if (bias->shape() != Shape{panels.outputs})
-      fail<ShapeError>(kOp, "the bias is {} but the weight is {}", bias->shape(), weight.shape());
     dtype = promote(kOp, dtype, bias->dtype());
     bias = asDense(*bias, dtype);
   }
   if (panels.codes.size() == 0) return linear(x, Tensor(weight.shape(), dtype, x.device()), options, out);
-  Shape shape = x.shape();
-  shape[-1] = panels.outputs;
   DenseResult result(kOp, out, shape, dtype, x.device(), {&x, bias ? &*bias : nullptr});
   if (x.size() > 0) {
     Tensor rows = result.tensor().view({-1, panels.outputs});

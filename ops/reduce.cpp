@@ -34,7 +34,7 @@ class Folding {
   /// If other axes lie between the reduced ones of a dense tensor, those that are innermost in memory, provided that
   /// reducing them first leaves much less to copy.
   [[nodiscard]] std::optional<Axes> innerRun() const {
-    constexpr std::int64_t kLeastCount = 8;
+    constexpr std::int64_t kMinCount = 8;
     Axes order = order_;
     std::ranges::sort(order, {}, [&](std::int64_t axis) { return x_.strides()[axis]; });
     Axes run;
@@ -43,7 +43,7 @@ class Folding {
       if (!isReduced(axis) && x_.shape()[axis] > 1 && count > 1) break;
       if (isReduced(axis)) run.append(axis), count *= x_.shape()[axis];
     }
-    return count < count_ && count >= kLeastCount ? std::optional(run) : std::nullopt;
+    return count < count_ && count >= kMinCount ? std::optional(run) : std::nullopt;
   }
 
   /// Reads the tensor as it lies in memory if it can, and copies it otherwise. For a tensor that is not empty.
@@ -122,7 +122,7 @@ struct Recipe {
 };
 
 /// A smaller tensor is quicker to copy than to reduce in two stages.
-constexpr std::int64_t kLeastForStages = 1 << 14;
+constexpr std::int64_t kMinForStages = 1 << 14;
 
 /// `First`, if given, is a reduction whose result is `Op`'s center.
 template <class Op, class First = void>
@@ -147,7 +147,7 @@ Tensor reduce(const Tensor& x, const AxisChoice& axes, bool keepDims, const Reci
   }
   constexpr bool kFindsIndex = std::is_same_v<Op, kernels::ArgMin> || std::is_same_v<Op, kernels::ArgMax>;
   if constexpr (std::is_void_v<First> && !kFindsIndex) {
-    if (const std::optional<Axes> inner = folding.innerRun(); inner && x.size() >= kLeastForStages) {
+    if (const std::optional<Axes> inner = folding.innerRun(); inner && x.size() >= kMinForStages) {
       const Tensor partial = reduce<Op>(x, *inner, true, {isFloat(dtype) ? wideDType(dtype) : dtype});
       return reduce<Op>(partial, axes, keepDims, {dtype});
     }

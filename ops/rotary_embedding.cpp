@@ -41,9 +41,11 @@ Tensor rotaryEmbedding(const Tensor& x, const Tensor& cosines, const Tensor& sin
 
   const DType angleType = cosines.dtype() == dtype && sines.dtype() == dtype ? dtype : wideDType(dtype);
   std::array parts{withDenseRows(cosines, angleType), withDenseRows(sines, angleType)};
-  const bool lieAlike = parts[0].strides() == parts[1].strides();
+  const bool hasSameStrides = parts[0].strides() == parts[1].strides();
   for (Tensor& part : parts)
-    part = (lieAlike ? part : part.clone()).unsqueeze(part.rank() - 1).expand({x.size(0), x.size(2), 2, part.size(-1)});
+    part = (hasSameStrides ? part : part.clone())
+               .unsqueeze(part.rank() - 1)
+               .expand({x.size(0), x.size(2), 2, part.size(-1)});
   const kernels::Angles angles{parts[0], parts[1], options.interleaved};
   const Tensor heads = withDenseRows(x, dtype);
   Tensor out(x.shape(), dtype, x.device());

@@ -36,7 +36,7 @@ void sliceUpdate(const Tensor& x, const Tensor& updates, const Tensor& start, in
     fail<ShapeError>(kOp, "updates of {} do not fit {} along axis {}", updates.shape(), x.shape(), axis);
   if (isFloat(updates.dtype()) && !isFloat(x.dtype()))
     fail<DTypeError>(kOp, "updates of {} do not go into {}; cast them with to()", updates.dtype(), x.dtype());
-  Tensor starts = forEachItem(kOp, "start", start, axis == 0 ? 1 : x.size(0));
+  Tensor starts = checkedPerItem(kOp, "start", start, axis == 0 ? 1 : x.size(0));
   if (updates.size() == 0) return;
 
   Tensor items = asDType(updates, x.dtype());

@@ -68,10 +68,7 @@ Tensor asDenseImage(const Tensor& x, DType dtype) {
 }
 
 Tensor makeImageLike(const Tensor& x, std::int64_t channels, const Shape& lengths) {
-  Shape shape = lengths;
-  shape.insert(0, channels);
-  shape.insert(0, x.size(0));
-  return isChannelsLast(x) ? makeChannelsLast(shape, x.dtype(), x.device()) : Tensor(shape, x.dtype(), x.device());
+  return makeInOrder(imageShape(x.size(0), channels, lengths), x.dtype(), x.device(), isChannelsLast(x));
 }
 
 Tensor asStored(const Tensor& image, bool channelsLast) {

@@ -53,3 +53,22 @@ def test_rotary_embedding_multiplies_complex_numbers(device, interleaved):
     actual = np.asarray(tenon.rotary_embedding(*operands, interleaved=interleaved))
     require_close(actual[parts[0]], expected.real, 1e-6)
     require_close(actual[parts[1]], expected.imag, 1e-6)
+
+
+def test_a_length_past_int64_is_past_the_keys(device):
+    heads = normal(1, 2, 3, 8), normal(1, 2, 5, 8), normal(1, 2, 5, 8)
+    lengths = tenon.asarray(np.array([2**63], np.uint64), device=device)
+    actual = tenon.attention(*(tenon.asarray(x, device=device) for x in heads), lengths=lengths)
+    require_close(np.asarray(actual), attention(*heads), 1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "fill"), [("f2", -65504), ("f4", -1e9), ("f8", -1e9)])
+def test_a_compiled_row_that_is_all_filled_gives_the_mean_of_the_values(device, dtype, fill):
+    heads = [2 * normal(1, 2, 20, 16).astype(dtype) for _ in range(3)]
+    is_seen = np.tri(20, k=-1, dtype=bool)  # The first query sees no key.
+    layer = tenon.compile(lambda q, k, v, seen: tenon.softmax(tenon.where(seen, q @ k.mT * 0.25, fill), axis=-1) @ v)
+    expected = attention(*heads, mask=is_seen)
+    expected[:, :, 0] = heads[2].astype("f8").mean(2)
+    for _ in range(2):
+        actual = layer(*(tenon.asarray(x, device=device) for x in (*heads, is_seen)))
+        require_close(np.asarray(actual, "f8"), expected, 3e-2 if dtype == "f2" else 1e-4)

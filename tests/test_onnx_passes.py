@@ -130,3 +130,22 @@ def test_functions_without_end_are_refused(last, words):
     functions = [function(f"f{i}", ["a"], ["c"], twice(f"f{i + 1}" if i < 29 else last)) for i in range(30)]
     with pytest.raises(OSError, match=words):
         load(with_functions([node("f0", ["x"], ["y"], domain="local")], *functions))
+
+
+@pytest.mark.parametrize("large", [{"value_floats": [0.0] * 20_000}, {"value_float": 0.0, "name": "n" * 100_000}])
+def test_functions_are_refused_for_the_size_of_their_attributes_and_names_too(large):
+    calls = [[node(f"f{i + 1}", [a], [b], domain="local") for a, b in ("ab", "bc")] for i in range(13)]
+    bodies = [*calls, [node("Constant", [], ["c"], **large)]]
+    functions = [function(f"f{i}", ["a"], ["c"], body) for i, body in enumerate(bodies)]
+    with pytest.raises(OSError, match="come to more than"):
+        load(with_functions([node("f0", ["x"], ["y"], domain="local")], *functions))
+
+
+def test_a_product_with_no_output_or_with_two_is_no_sibling():
+    def siblings(outputs):
+        nodes = [node("MatMul", ["x", f"w{i}"], names) for i, names in enumerate([["a"], ["b"], outputs])]
+        return make_model(nodes, {"x": X}, ["a", "b", *outputs], {f"w{i}": X.T * i for i in range(3)})
+
+    expect(load(siblings([]), skip_passes=["dead-nodes"]), {"x": X}, {"a": np.zeros((6, 6)), "b": X @ X.T}, 1e-4)
+    with pytest.raises(ValueError, match="it has 2 outputs, and the operator gives 1"):
+        load(siblings(["c", "d"])).run({"x": X})

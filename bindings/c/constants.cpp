@@ -9,7 +9,7 @@
 
 namespace tenon {
 
-static_assert(TENON_BACKEND_ERROR == static_cast<int>(ErrorCode::Backend));
+static_assert(TENON_CANCELLED_ERROR == static_cast<int>(ErrorCode::Cancelled));
 static_assert(TENON_FLOAT8_E5M2 == static_cast<int>(DType::Float8E5M2));
 static_assert(TENON_PAD_EDGE == static_cast<int>(PadMode::Edge));
 static_assert(TENON_ACTIVATION_RELU6 == static_cast<int>(Activation::Relu6));

@@ -9,11 +9,13 @@ using namespace tenon::c;
 struct tenon_file {
   explicit tenon_file(const TensorFile& file) : value(file), names(file.names()) {
     for (const std::string& name : names) pointers.push_back(name.c_str());
+    for (const auto& entry : value.metadata()) keys.push_back(entry.first.c_str());
   }
 
   TensorFile value;
   std::vector<std::string> names;
   std::vector<const char*> pointers;
+  std::vector<const char*> keys;
 };
 
 namespace {
@@ -43,11 +45,11 @@ tenon_status tenon_file_from_memory(const void* bytes, size_t size, tenon_file**
 void tenon_file_free(tenon_file* file) { delete file; }
 
 tenon_status tenon_file_names(const tenon_file* file, const char* const** names, size_t* count) {
-  return attempt([&] {
-    required(names);
-    *required(count) = required(file)->pointers.size();
-    *names = file->pointers.data();
-  });
+  return attempt([&] { giveNames(required(file)->pointers, names, count); });
+}
+
+tenon_status tenon_file_metadata_keys(const tenon_file* file, const char* const** keys, size_t* count) {
+  return attempt([&] { giveNames(required(file)->keys, keys, count); });
 }
 
 tenon_status tenon_file_metadata(const tenon_file* file, const char* key, const char** value) {

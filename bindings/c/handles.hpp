@@ -131,6 +131,12 @@ inline std::optional<DType> dtypeUnlessSame(tenon_dtype dtype) {
 inline Device deviceNamed(const char* name) { return name != nullptr ? Device(name) : Device(); }
 inline TensorOptions optionsOf(tenon_dtype dtype, const char* device) { return {dtypeOf(dtype), deviceNamed(device)}; }
 
+inline void giveNames(const std::vector<const char*>& all, const char* const** names, std::size_t* count) {
+  required(names);
+  *required(count) = all.size();
+  *names = all.data();
+}
+
 inline const char* nameOf(Device device) {
   return toString(device).data();  // NOLINT(bugprone-suspicious-stringview-data-usage): it views a whole std::string.
 }

@@ -7,29 +7,35 @@ using namespace tenon;
 using namespace tenon::c;
 
 struct tenon_model {
+  struct Port {
+    explicit Port(const onnx::Port& port)
+        : dtype(port.dtype ? static_cast<tenon_dtype>(*port.dtype) : TENON_SAME_DTYPE) {
+      if (!port.shape) return;
+      for (const onnx::Dimension& dimension : *port.shape) extents.push_back(dimension.extent.value_or(-1));
+      extents.push_back(0);
+    }
+
+    tenon_dtype dtype;
+    std::vector<std::int64_t> extents;  // With a spare one at the end, so that a scalar's shape is not null.
+  };
+
   explicit tenon_model(const onnx::Model& model) : value(model) {
     for (const onnx::Port& port : value.summary().inputs) {
       if (!port.hasDefault) inputs.push_back(port.name.c_str());
     }
     for (const onnx::Port& port : value.summary().outputs) outputs.push_back(port.name.c_str());
     for (const auto& entry : value.summary().metadata) keys.push_back(entry.first.c_str());
+    for (const auto* const side : {&value.summary().inputs, &value.summary().outputs}) {
+      for (const onnx::Port& port : *side) ports.try_emplace(port.name, port);
+    }
   }
 
   onnx::Model value;
   std::vector<const char*> inputs;
   std::vector<const char*> outputs;
   std::vector<const char*> keys;
+  std::map<std::string_view, Port> ports;
 };
-
-namespace {
-
-void giveNames(const std::vector<const char*>& all, const char* const** names, size_t* count) {
-  required(names);
-  *required(count) = all.size();
-  *names = all.data();
-}
-
-}  // namespace
 
 tenon_status tenon_model_open(const char* path, const char* device, tenon_model** result) {
   const tenon_model_options defaults;
@@ -65,6 +71,18 @@ tenon_status tenon_model_outputs(const tenon_model* model, const char* const** n
   return attempt([&] { giveNames(required(model)->outputs, names, count); });
 }
 
+tenon_status tenon_model_port(const tenon_model* model, const char* name, tenon_dtype* dtype, const int64_t** shape,
+                              size_t* rank) {
+  return attempt([&] {
+    const auto found = required(model)->ports.find(required(name));
+    if (found == model->ports.end()) throw ValueError(std::string("the model has no input or output '") + name + "'");
+    const tenon_model::Port& port = found->second;
+    const bool hasShape = !port.extents.empty();
+    std::tie(*required(dtype), *required(shape), *required(rank)) =
+        std::tuple(port.dtype, hasShape ? port.extents.data() : nullptr, hasShape ? port.extents.size() - 1 : 0);
+  });
+}
+
 tenon_status tenon_model_run(const tenon_model* model, const char* const* names, const tenon_tensor* const* inputs,
                              size_t count, tenon_tensor** outputs) {
   return attempt([&] {
@@ -86,7 +104,7 @@ tenon_status tenon_model_run_for(const tenon_model* model, const char* const* na
       const std::string name = required(required(output_names)[i]);
       if (std::ranges::count(options.outputs, name) > 0) throw ValueError("run: the name '" + name + "' occurs twice");
       options.outputs.push_back(name);
-      if (required(outputs)[i] != nullptr) options.into.emplace(name, of(outputs[i]));
+      if (required(outputs)[i] != nullptr) options.out.emplace(name, of(outputs[i]));
     }
     if (is_cancelled != nullptr) options.isCancelled = [=] { return is_cancelled(context); };
     const onnx::Tensors named = of(model).run(byName("run", names, inputs, count), options);

@@ -3,17 +3,20 @@
 using namespace tenon;
 using namespace tenon::c;
 
+static_assert(TENON_OPTIMIZATION_FULL == static_cast<int>(onnx::Optimization::Full));
+static_assert(TENON_PRECISION_FLOAT16 == static_cast<int>(onnx::Precision::Float16));
+
 struct tenon_attributes {
   const onnx::Attributes& value;
 };
 
-tenon_status tenon_model_options_new(tenon_model_options** result) {
+tenon_status tenon_model_options_create(tenon_model_options** result) {
   return give(result, [] { return onnx::ModelOptions(); });
 }
 
 void tenon_model_options_free(tenon_model_options* options) { delete options; }
 
-tenon_status tenon_model_options_set_threads(tenon_model_options* options, int threads) {
+tenon_status tenon_model_options_set_threads(tenon_model_options* options, int32_t threads) {
   return attempt([&] { of(options).threads = threads; });
 }
 
@@ -22,7 +25,7 @@ tenon_status tenon_model_options_set_optimization(tenon_model_options* options, 
 }
 
 tenon_status tenon_model_options_skip_pass(tenon_model_options* options, const char* name) {
-  return attempt([&] { of(options).skippedPasses.emplace_back(required(name)); });
+  return attempt([&] { of(options).skipPasses.emplace_back(required(name)); });
 }
 
 tenon_status tenon_model_options_set_precision(tenon_model_options* options, tenon_precision precision) {
@@ -50,12 +53,12 @@ tenon_status tenon_model_options_set_quantization(tenon_model_options* options, 
 }
 
 tenon_status tenon_model_options_set_append_in_place(tenon_model_options* options, bool appends) {
-  return attempt([&] { of(options).appendsInPlace = appends; });
+  return attempt([&] { of(options).appendInPlace = appends; });
 }
 
-tenon_status tenon_model_options_warm_up(tenon_model_options* options, const char* dimension, int64_t least,
-                                         int64_t most) {
-  return attempt([&] { of(options).warmUp[required(dimension)] = {least, most}; });
+tenon_status tenon_model_options_warm_up(tenon_model_options* options, const char* dimension, int64_t min,
+                                         int64_t max) {
+  return attempt([&] { of(options).warmUp[required(dimension)] = {min, max}; });
 }
 
 tenon_status tenon_model_options_add_operator(tenon_model_options* options, const char* domain, const char* name,

@@ -59,7 +59,7 @@ void openModel(LoadedModel* self, const std::variant<nb::bytes, Path>& source, c
                              skipPasses, choose<onnx::Precision>(precision, {"float32", "tf32", "bfloat16", "float16"}),
                              memoryLimit};
   options.seed = seed;
-  options.appendsInPlace = appendInPlace;
+  options.appendInPlace = appendInPlace;
   options.weightBits = weightBits.value_or(0);
   options.int8Activations = int8Activations;
   options.exact = exact;
@@ -139,8 +139,8 @@ nb::typed<nb::dict, std::string, nb::any> runModel(const LoadedModel& model, con
   InterruptCheck check(cancel);
   onnx::RunOptions options{outputs.value_or(std::vector<std::string>()), {}, std::ref(check)};
   for (const auto& [name, value] : out.value_or(Arrays())) {
-    if (!nb::try_cast(value, options.into[name], /*convert=*/false))
-      options.into[name] = nb::cast<Tensor>(callFrom("tenon", "from_dlpack", value));
+    if (!nb::try_cast(value, options.out[name], /*convert=*/false))
+      options.out[name] = nb::cast<Tensor>(callFrom("tenon", "from_dlpack", value));
   }
   onnx::Values results = [&] {
     const ReleasedGil released;
@@ -198,7 +198,7 @@ void bindOnnx(nb::module_& m) {
            "precision"_a = "float32", "memory_limit"_a = nb::none(), "warm_up"_a = nb::none(),
            "operators"_a = nb::none(), "seed"_a = nb::none(), "append_in_place"_a = false, "weight_bits"_a = nb::none(),
            "int8_activations"_a = false, "exact"_a = false,
-           "`folder` is where the external data of bytes is. docs/onnx.md describes the other options.")
+           "`folder` is where the external data of bytes is. docs/onnx-options.md describes the other options.")
       .def("__reduce__", [](const LoadedModel& model) { return nb::borrow<nb::any>(model.recipe.attr("reduce")()); })
       .def_prop_ro("device", [](const LoadedModel& model) { return toString(model->device()); })
       .def_prop_ro("inputs", [](const LoadedModel& model) { return byName(model->summary().inputs); })

@@ -11,7 +11,7 @@ Outputs appendAlong(int axis, Call& in) {
   using enum AppendingSchedule::Input;
   Shape shape = in[kBuffer].shape();
   shape[axis] = in.value(kTotal) - in.value(kLength);
-  if (in[kNew].shape() != shape || in[kNew].dtype() != in[kBuffer].dtype()) throw Misfit();
+  if (in[kNew].shape() != shape || in[kNew].dtype() != in[kBuffer].dtype()) throw CannotAppend();
   sliceUpdate(in[kBuffer], in[kNew], in[kStart], axis);
   return in[kBuffer].slice(axis, {.stop = in.value(kTotal)});
 }

@@ -4,24 +4,19 @@
 #include <bit>
 #include <mutex>
 
+#include <tenon/backend/frozen.hpp>
+
 namespace tenon::onnx {
 namespace {
 
 std::int64_t roundedUp(std::int64_t count, std::int64_t step) { return (count + step - 1) / step * step; }
 
-bool isFrozen(const Tensor& flat) try {
-  flat.slice(0, {.stop = 0}).fill(0);
-  return false;
-} catch (const ValueError&) {
-  return true;
-}
-
 }  // namespace
 
 std::int64_t capacityFor(std::int64_t length) {
-  constexpr std::int64_t kLeast = 128;
+  constexpr std::int64_t kMin = 128;
   const auto power = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(length)));
-  return roundedUp(std::max(length, kLeast), std::max(kLeast, power / 4));
+  return roundedUp(std::max(length, kMin), std::max(kMin, power / 4));
 }
 
 std::shared_ptr<CacheStore::Buffers> CacheStore::claim(std::span<const Tensor> inputs, std::int64_t capacity) {
@@ -33,7 +28,7 @@ std::shared_ptr<CacheStore::Buffers> CacheStore::claim(std::span<const Tensor> i
     if (found != all_.end()) own = *found;
   }
   std::int64_t length = first.size(caches_[0].axis);
-  const bool isClaimed = own && holds(*own, inputs, capacity) && !isFrozen(own->storage) &&
+  const bool isClaimed = own && holds(*own, inputs, capacity) && !backend::isFrozen(own->storage) &&
                          own->filled.compare_exchange_strong(length, Buffers::kClaimed);
   return isClaimed ? own : copyOf(inputs, capacity);
 }

@@ -66,7 +66,7 @@ std::optional<std::vector<Value>> Decoder::runInBucket(const Run& run) {
     fromHost = (*traced)->host.run(run.inputs, run.past, total, capacityFor(total));
   } catch (const CancelledError&) {
     throw;
-  } catch (const Misfit&) {
+  } catch (const CannotAppend&) {
     return std::nullopt;
   } catch (const Error&) {  // If the fault is in the inputs, the plan for this length reports it.
     return std::nullopt;
@@ -149,7 +149,7 @@ std::int64_t Decoder::addedBy(const Run& run) const {
     Walk walk(model_, schedule, state);
     try {
       walk.throughSegment({static_cast<std::size_t>(first - schedule.instructions.begin()), {}});
-    } catch (const Misfit&) {
+    } catch (const CannotAppend&) {
       return;
     }
     state = walk.state();
@@ -169,7 +169,7 @@ std::optional<std::vector<Value>> Decoder::append(const Run& run, std::int64_t t
   SegmentPtr segment;
   try {
     segment = segmentOf(state);
-  } catch (const Misfit&) {
+  } catch (const CannotAppend&) {
     return std::nullopt;
   }
   if (!segment->isLast()) return std::nullopt;

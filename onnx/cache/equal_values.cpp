@@ -2,21 +2,6 @@
 
 namespace tenon::onnx {
 
-std::string behaviourOf(const Node& node) {
-  std::string text = fmt::format("{} {}", node.op, node.opset);
-  for (const auto& [name, attribute] : node.attributes) {
-    const auto describe = [&]<class T>(const T& value) {
-      if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, Ints>) {
-        return fmt::format("{}", value);
-      } else {
-        return fmt::format("{}", fmt::ptr(&node));  // It is like no other.
-      }
-    };
-    text += fmt::format(" {}={}", name, std::visit(describe, attribute));
-  }
-  return text;
-}
-
 void EqualValues::addResult(ValueId id, const Traced& value) {
   const Tensor& values = value.value.host;
   if (values.dtype() != DType::Int64 || values.size() > kMaxShapeValues) return;

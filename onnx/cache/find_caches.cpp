@@ -30,8 +30,7 @@ void bypass(Program& program, const Predicate& isBypassed) {
 
 /// The cache that joins these two values along the axis, if they are an input and an output in all but precision.
 std::optional<Cache> cacheOf(const Program& program, const Rewriter& graph, ValueId joined, ValueId present, int axis) {
-  const auto maker = [&](ValueId id, std::string_view op) { return graph.maker(id, op, graph.usesOf(id)); };
-  const Node* const narrowing = maker(joined, "tenon.Narrow");
+  const Node* const narrowing = graph.anyMaker(joined, "tenon.Narrow");
   const ValueId past = narrowing != nullptr ? narrowing->inputs[0] : joined;
   if (!program.isInput(past)) return std::nullopt;
   const Port& port = program.summary.inputs[past];
@@ -39,7 +38,7 @@ std::optional<Cache> cacheOf(const Program& program, const Rewriter& graph, Valu
     return std::nullopt;
   const std::vector<ValueId>& outputs = program.graph.outputs;
   const auto output = std::ranges::find_if(outputs, [&](ValueId id) {
-    const Node* const widening = maker(id, "tenon.Widen");
+    const Node* const widening = graph.anyMaker(id, "tenon.Widen");
     return present == (widening != nullptr ? widening->inputs[0] : id);
   });
   const auto rank = static_cast<int>(port.shape->size());

@@ -7,7 +7,7 @@
 namespace tenon::onnx {
 namespace {
 
-using Holds = Padding::Holds;
+using Holds = CachePadding::Holds;
 
 class PaddingRules {
  public:
@@ -27,7 +27,7 @@ class PaddingRules {
       Shape expected = result_.shape();
       if (expected[axis]++ != before[padding(0).axis] || expected != longer) continue;
       if (node_.is("Reshape") && after(longer, axis) != after(before, padding(0).axis)) break;
-      return PaddedUse{Padding{padding(0).holds, axis}};
+      return PaddedUse{CachePadding{padding(0).holds, axis}};
     }
     return std::nullopt;
   }
@@ -48,14 +48,14 @@ class PaddingRules {
     if (!holds(1, Holds::Zeros) || inputs_[1]->tensor().rank() < 2) return std::nullopt;
     if (holds(0, Holds::Weights) && padding(0).axis == -1 && padding(1).axis == -2) return PaddedUse{};
     if (isPadded(0) || padding(1).axis != -1) return std::nullopt;
-    return PaddedUse{Padding{Holds::Scores, -1}};
+    return PaddedUse{CachePadding{Holds::Scores, -1}};
   }
 
   [[nodiscard]] std::optional<PaddedUse> ofSum() const {
     const std::size_t side = isPadded(0) ? 0 : 1;
     if (!areScores(side) && !(holds(side, Holds::Hidden) && padding(side).axis == -1)) return std::nullopt;
     if (!isMask(1 - side)) return std::nullopt;
-    return PaddedUse{Padding{Holds::Hidden, -1}, 1 - side};
+    return PaddedUse{CachePadding{Holds::Hidden, -1}, 1 - side};
   }
 
   [[nodiscard]] std::optional<PaddedUse> ofChoice() const {
@@ -69,7 +69,7 @@ class PaddingRules {
   [[nodiscard]] std::optional<PaddedUse> ofSoftmax(int axis) const {
     if (axisOf(axis, result_.rank()) != result_.rank() - 1 || padding(0).axis != -1) return std::nullopt;
     if (!areScores(0) && !holds(0, Holds::Hidden)) return std::nullopt;
-    return PaddedUse{Padding{Holds::Weights, -1}, {}, areScores(0)};
+    return PaddedUse{CachePadding{Holds::Weights, -1}, {}, areScores(0)};
   }
 
   /// Without a past of its own, it counts positions from the first key, so its window does not move.
@@ -90,12 +90,12 @@ class PaddingRules {
   [[nodiscard]] std::optional<PaddedUse> ofFunction() const {
     if (node_.is("Tanh")) return sameAs(0, areScores(0));
     if (!node_.is("IsNaN") || !holds(0, Holds::Weights)) return std::nullopt;
-    return PaddedUse{Padding{Holds::Flags, padding(0).axis}};
+    return PaddedUse{CachePadding{Holds::Flags, padding(0).axis}};
   }
 
  private:
   [[nodiscard]] bool isPadded(std::size_t i) const { return inputs_[i]->kind == Traced::Kind::Padded; }
-  [[nodiscard]] const Padding& padding(std::size_t i) const { return inputs_[i]->padding; }
+  [[nodiscard]] const CachePadding& padding(std::size_t i) const { return inputs_[i]->padding; }
   [[nodiscard]] bool holds(std::size_t i, Holds what) const { return isPadded(i) && padding(i).holds == what; }
   [[nodiscard]] bool areScores(std::size_t i) const { return holds(i, Holds::Scores) && padding(i).axis == -1; }
 

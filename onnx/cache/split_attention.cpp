@@ -22,9 +22,9 @@ Outputs splitIntoHeads(Call& in, const HeadCounts& heads, bool takesHeads) {
   }
   Outputs parts;
   for (std::size_t i = 0; i < 3; ++i) {
-    if (in[i].rank() != in[0].rank() || (in[i].rank() != 3 && (in[i].rank() != 4 || !takesHeads))) throw Misfit();
+    if (in[i].rank() != in[0].rank() || (in[i].rank() != 3 && (in[i].rank() != 4 || !takesHeads))) throw CannotAppend();
     parts.push_back(in[i].rank() == 3 ? splitHeads(in[i], i == 0 ? heads.queries : heads.keys) : in[i]);
-    if (parts[i].size(2) != parts[0].size(2)) throw Misfit();
+    if (parts[i].size(2) != parts[0].size(2)) throw CannotAppend();
   }
   return parts;
 }
@@ -57,7 +57,7 @@ class AttentionSplitter {
     if (info_.has(4)) {
       const double masking = info_.number("mask_filter_value", -10000);
       mask = add("tenon.KeyMask", {input(4), input(5)}, {newId_()}, [masking](Call& in) {
-        if (in[0].rank() != 2) throw Misfit();
+        if (in[0].rank() != 2) throw CannotAppend();
         const Tensor term = where(in[0].unsqueeze(1).unsqueeze(1) > 0, 0.0, masking);
         return in.has(1) ? term + widened(in[1]) : term;
       });
@@ -86,7 +86,7 @@ class AttentionSplitter {
   }
 
  private:
-  [[nodiscard]] ValueId input(std::size_t i) const { return i < node_.inputs.size() ? node_.inputs[i] : kNoValue; }
+  [[nodiscard]] ValueId input(std::size_t i) const { return node_.input(i); }
 
   /// Gives its first output.
   ValueId add(std::string_view op, std::vector<ValueId> inputs, std::vector<ValueId> outputs, Kernel kernel) {

@@ -36,7 +36,7 @@ class LengthTracer {
     defineLength(appending.lengthId, 0);
     for (const Cache& cache : appending.caches) {
       const Tensor& given = inputs[cache.past];
-      values_[cache.past] = {Kind::Past, {given}, {}, {Padding::Holds::Zeros, cache.axis - given.rank()}};
+      values_[cache.past] = {Kind::Past, {given}, {}, {CachePadding::Holds::Zeros, cache.axis - given.rank()}};
     }
     for (ValueId id = 0; id < inputs.size(); ++id) {
       if (!inputs[id].defined() || values_.contains(id)) continue;
@@ -286,7 +286,7 @@ std::unique_ptr<const BucketProgram> traceLength(const Executable& model, const 
   std::unique_ptr<const BucketProgram> program;
   try {
     forShapesAlone([&] { program = LengthTracer(model, appending, facts, inputs, past).run(); });
-  } catch (const Misfit&) {
+  } catch (const CannotAppend&) {
     return nullptr;
   }
   return program;

@@ -31,9 +31,9 @@ Operator single(std::int64_t since, ActivationFunction (*load)(NodeInfo&)) {
 }
 
 /// One that takes several ops. A second input is added first or, if it `gates`, multiplies the result.
-Operator composed(std::int64_t since, ActivationFunction (*load)(NodeInfo&), std::size_t leastInputs = 1,
+Operator composed(std::int64_t since, ActivationFunction (*load)(NodeInfo&), std::size_t minInputs = 1,
                   std::size_t maxInputs = 1, bool gates = false) {
-  return {since, leastInputs, maxInputs, [=](NodeInfo& node) -> Kernel {
+  return {since, minInputs, maxInputs, [=](NodeInfo& node) -> Kernel {
             return [f = load(node), gates](Call& in) {
               const Tensor x = widened(in[0]);
               return asDType(!in.has(1) ? f(x) : gates ? f(x) * in[1] : f(x + in[1]), in[0].dtype());

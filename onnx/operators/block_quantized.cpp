@@ -121,7 +121,7 @@ Operators blockQuantizedOperators() {
   return {
       {"com.microsoft.GatherBlockQuantized", withScales({1, 3, 4, loadGatherBlockQuantized})},
       {"com.microsoft.MatMulNBits", withScales({1, 3, 6, loadMatMulNBits})},
-      {"tenon.Embedding", {.since = 1, .leastInputs = 2, .maxInputs = 2, .load = plain(lookUp), .weightForm = own}},
+      {"tenon.Embedding", {.since = 1, .minInputs = 2, .maxInputs = 2, .load = plain(lookUp), .weightForm = own}},
   };
 }
 

@@ -1,6 +1,8 @@
 #include <array>
 #include <cmath>
 
+#include <tenon/kernels/domain.hpp>
+
 #include "onnx/operator.hpp"
 
 namespace tenon::onnx {
@@ -47,7 +49,7 @@ Tensor asDType(const Tensor& x, DType dtype) {
 }
 
 Tensor converted(const Tensor& x, DType dtype, bool saturates) {
-  return saturates || dtype <= DType::Float64 || x.dtype() == dtype ? asDType(x, dtype) : withoutSaturating(x, dtype);
+  return saturates || !kernels::isFloat8(dtype) || x.dtype() == dtype ? asDType(x, dtype) : withoutSaturating(x, dtype);
 }
 
 Tensor narrowed(const Tensor& x) {

@@ -159,7 +159,7 @@ Operators contribAttentionOperators() {
   const auto columns = [](NodeInfo& /*node*/, const Shape& /*shape*/) { return WeightForm::Columns; };
   return {
       {"com.microsoft.Attention",
-       {.since = 1, .leastInputs = 2, .maxInputs = 7, .load = loadPackedAttention, .weightForm = columns}},
+       {.since = 1, .minInputs = 2, .maxInputs = 7, .load = loadPackedAttention, .weightForm = columns}},
       {"com.microsoft.MultiHeadAttention", {1, 1, 10, [](NodeInfo& node) { return MultiHeadAttention(node); }}},
   };
 }

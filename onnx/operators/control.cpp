@@ -6,7 +6,7 @@ namespace tenon::onnx {
 Operators controlOperators() {
   return {
       {"If",
-       {.since = 1, .leastInputs = 1, .maxInputs = 1, .hostInputs = {0}, .regions = {"then_branch", "else_branch"}}},
+       {.since = 1, .minInputs = 1, .maxInputs = 1, .hostInputs = {0}, .regions = {"then_branch", "else_branch"}}},
   };
 }
 

@@ -97,11 +97,10 @@ Kernel loadConvTranspose(NodeInfo& node) {
 Operators convOperators() {
   const auto grouped = [](NodeInfo& /*node*/, const Shape& /*shape*/) { return WeightForm::GroupedFilters; };
   return {
-      {"Conv", {.since = 1, .leastInputs = 2, .maxInputs = 3, .load = loadConv, .weightForm = formOfFilters}},
-      {"ConvTranspose",
-       {.since = 1, .leastInputs = 2, .maxInputs = 3, .load = loadConvTranspose, .weightForm = grouped}},
+      {"Conv", {.since = 1, .minInputs = 2, .maxInputs = 3, .load = loadConv, .weightForm = formOfFilters}},
+      {"ConvTranspose", {.since = 1, .minInputs = 2, .maxInputs = 3, .load = loadConvTranspose, .weightForm = grouped}},
       {"com.microsoft.FusedConv",
-       {.since = 1, .leastInputs = 2, .maxInputs = 4, .load = loadFusedConv, .weightForm = formOfFilters}},
+       {.since = 1, .minInputs = 2, .maxInputs = 4, .load = loadFusedConv, .weightForm = formOfFilters}},
   };
 }
 

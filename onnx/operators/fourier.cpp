@@ -167,7 +167,7 @@ Kernel loadStft(NodeInfo& node) {
 
 Operators fourierOperators() {
   return {
-      {"DFT", {.since = 17, .leastInputs = 1, .maxInputs = 3, .load = loadDft, .hostInputs = {1, 2}, .grows = true}},
+      {"DFT", {.since = 17, .minInputs = 1, .maxInputs = 3, .load = loadDft, .hostInputs = {1, 2}, .grows = true}},
       {"STFT", {17, 2, 4, loadStft, /*hostInputs=*/{1, 3}}},
   };
 }

@@ -98,7 +98,7 @@ Kernel loadDeformConv(NodeInfo& node) {
 Operators gridOperators() {
   return {
       {"AffineGrid",
-       {.since = 20, .leastInputs = 2, .maxInputs = 2, .load = loadAffineGrid, .hostInputs = {1}, .grows = true}},
+       {.since = 20, .minInputs = 2, .maxInputs = 2, .load = loadAffineGrid, .hostInputs = {1}, .grows = true}},
       {"DeformConv", {19, 3, 5, loadDeformConv}},
       {"GridSample", {16, 2, 2, loadGridSample}},
   };

@@ -135,7 +135,7 @@ Outputs determinant(Call& in) {
 Operators matmulOperators() {
   return {
       {"Det", {11, 1, 1, plain(determinant)}},
-      {"Einsum", {.since = 12, .leastInputs = 1, .maxInputs = Operator::kAny, .load = loadEinsum, .grows = true}},
+      {"Einsum", {.since = 12, .minInputs = 1, .maxInputs = Operator::kAny, .load = loadEinsum, .grows = true}},
       {"Gemm", withWeight({7, 2, 3, loadGemm})},
       {"GroupedMatMul", {29, 3, 4, loadGroupedMatMul}},
       {"MatMul", withWeight({1, 2, 2, plain(product)})},

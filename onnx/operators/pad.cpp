@@ -81,7 +81,7 @@ Kernel loadPad(NodeInfo& node) {
 
 Operators padOperators() {
   return {
-      {"Pad", {.since = 2, .leastInputs = 1, .maxInputs = 4, .load = loadPad, .hostInputs = {1, 3}, .grows = true}},
+      {"Pad", {.since = 2, .minInputs = 1, .maxInputs = 4, .load = loadPad, .hostInputs = {1, 3}, .grows = true}},
   };
 }
 

@@ -121,7 +121,7 @@ Operators poolOperators() {
       {"LpPool", {2, 1, 1, loadLpPool}},
       {"MaxPool", {1, 1, 1, loadMaxPool}},
       {"MaxUnpool",
-       {.since = 9, .leastInputs = 2, .maxInputs = 3, .load = loadMaxUnpool, .hostInputs = {2}, .grows = true}},
+       {.since = 9, .minInputs = 2, .maxInputs = 3, .load = loadMaxUnpool, .hostInputs = {2}, .grows = true}},
   };
 }
 

@@ -33,7 +33,7 @@ Operator likeInput(Draw (*load)(NodeInfo&)) {
       return draw(in.like(0).shape(), {dtype.value_or(in.like(0).dtype()), in.device()});
     };
   };
-  return {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = loadKernel, .shapeOnlyInputs = {0}};
+  return {.since = 1, .minInputs = 1, .maxInputs = 1, .load = loadKernel, .shapeOnlyInputs = {0}};
 }
 
 Kernel loadBernoulli(NodeInfo& node) {

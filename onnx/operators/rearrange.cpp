@@ -114,9 +114,9 @@ Kernel loadReverseSequence(NodeInfo& node) {
 Operators rearrangeOperators() {
   return {
       {"CenterCropPad",
-       {.since = 18, .leastInputs = 2, .maxInputs = 2, .load = loadCenterCropPad, .hostInputs = {1}, .grows = true}},
+       {.since = 18, .minInputs = 2, .maxInputs = 2, .load = loadCenterCropPad, .hostInputs = {1}, .grows = true}},
       {"Col2Im",
-       {.since = 18, .leastInputs = 3, .maxInputs = 3, .load = loadCol2Im, .hostInputs = {1, 2}, .grows = true}},
+       {.since = 18, .minInputs = 3, .maxInputs = 3, .load = loadCol2Im, .hostInputs = {1, 2}, .grows = true}},
       {"DepthToSpace", {1, 1, 1, loadDepthToSpace}},
       {"ReverseSequence", {10, 2, 2, loadReverseSequence}},
       {"SpaceToDepth", {1, 1, 1, loadSpaceToDepth}},

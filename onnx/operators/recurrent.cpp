@@ -53,18 +53,18 @@ class Recurrent {
     }
   }
 
-  /// False if the node does not suit Tenon's Rnn.
-  bool prepack(const NodeInfo& node, Device device) {
-    if (!isUsual_ || node.has(kPeepholes)) return false;
+  /// It has no kernel if the node does not suit Tenon's Rnn.
+  Prepacked prepack(const NodeInfo& node, Device device) {
+    if (!isUsual_ || node.has(kPeepholes)) return {};
     const auto weight = [&](Input input) {
       const std::optional<Tensor> values = node.constantInput(input);
       return values ? std::optional(values->to(device)) : std::nullopt;
     };
     const auto [w, r, b] = std::array{matricesAt(kW, hasCodes_, weight), matricesAt(kR, hasCodes_, weight), weight(kB)};
-    if (!w || !r || (node.has(kB) && !b)) return false;
+    if (!w || !r || (node.has(kB) && !b)) return {};
     layer_.emplace(cell_, rnnWeightsFromOnnx(cell_, *w, *r, b), RnnOptions{direction_});
     recurrentShape_ = r->shape();
-    return true;
+    return {*this, (w->size() + r->size() + (b ? b->size() : 0)) * itemSize(w->dtype())};
   }
 
   Outputs operator()(Call& in) const {
@@ -175,12 +175,11 @@ class Recurrent {
 
 Operator recurrent(std::size_t maxInputs, Cell cell, const std::vector<std::string>& activations) {
   const auto prepack = [=](NodeInfo& node, Device device) {
-    Recurrent kernel(node, cell, activations);
-    return kernel.prepack(node, device) ? Kernel(kernel) : nullptr;
+    return Recurrent(node, cell, activations).prepack(node, device);
   };
   const bool hasCodes = maxInputs > kWScale;
   return {.since = hasCodes ? 1 : 7,
-          .leastInputs = 3,
+          .minInputs = 3,
           .maxInputs = maxInputs,
           .load = [=](NodeInfo& node) { return Recurrent(node, cell, activations); },
           .hostInputs = {kLengths},

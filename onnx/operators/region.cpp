@@ -54,7 +54,7 @@ class Pixels {
 };
 
 /// The greatest of some counts of samples, which the host waits for.
-std::int64_t mostOf(const Tensor& counts, std::int64_t bins, std::int64_t length) {
+std::int64_t maxSamples(const Tensor& counts, std::int64_t bins, std::int64_t length) {
   const double most = counts.size() > 0 ? max(counts).item<double>() : 1;
   if (!(most * static_cast<double>(bins) <= static_cast<double>(8 * (length + bins) + 1024)))
     fail<ValueError>("a region has {} samples in each of {} bins, along an axis of {}", most, bins, length);
@@ -114,7 +114,7 @@ class RoiAlign {
     const Tensor extent = alongAxis(corners.select(1, 3 - axis), 0, 3) - start;
     const Tensor size = (isHalfPixel_ ? extent : maximum(extent, 1)) / bins;
     const Tensor counts = ratio_ > 0 ? full(size.shape(), ratio_, like(size)) : maximum(ceil(size), 0);
-    const Tensor steps = iota(ratio_ > 0 ? ratio_ : mostOf(counts, bins, length), in.device(), size.dtype());
+    const Tensor steps = iota(ratio_ > 0 ? ratio_ : maxSamples(counts, bins, length), in.device(), size.dtype());
     const Tensor at = start + iota(bins, in.device(), size.dtype()).unsqueeze(1) * size + (steps + 0.5) * size / counts;
     const Tensor isReal = (steps < counts).expand(at.shape());
     const Tensor isUsed = isReal & (at >= -1) & (at <= length);
@@ -154,7 +154,7 @@ Kernel loadMaxRoiPool(NodeInfo& node) {
       const Tensor bin = iota(bins[axis], in.device(), size.dtype()).unsqueeze(1);
       const Tensor first = clip(floor(bin * size) + start, 0, length).to(DType::Int64);
       const Tensor end = clip(ceil((bin + 1) * size) + start, 0, length).to(DType::Int64);
-      cells.at(axis) = maximum(minimum(first + iota(mostOf(end - first, 1, length), in.device()), end - 1), 0);
+      cells.at(axis) = maximum(minimum(first + iota(maxSamples(end - first, 1, length), in.device()), end - 1), 0);
       isFilled.at(axis) = end > first;
     }
     const Pixels pixels(in[0], in[1].select(1, 0).to(DType::Int64));
@@ -169,10 +169,10 @@ Kernel loadMaxRoiPool(NodeInfo& node) {
 
 Operators regionOperators() {
   return {
-      {"MaxRoiPool", {.since = 1, .leastInputs = 2, .maxInputs = 2, .load = loadMaxRoiPool, .grows = true}},
+      {"MaxRoiPool", {.since = 1, .minInputs = 2, .maxInputs = 2, .load = loadMaxRoiPool, .grows = true}},
       {"RoiAlign",
        {.since = 10,
-        .leastInputs = 3,
+        .minInputs = 3,
         .maxInputs = 3,
         .load = [](NodeInfo& node) { return RoiAlign(node); },
         .grows = true}},

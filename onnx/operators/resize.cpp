@@ -184,7 +184,7 @@ Operators resizeOperators() {
   const auto resize = [](std::int64_t since, std::size_t maxInputs, bool isUpsample) {
     const auto load = [=](NodeInfo& node) { return Resize(node, isUpsample); };
     return Operator{
-        .since = since, .leastInputs = 1, .maxInputs = maxInputs, .load = load, .hostInputs = {1, 2, 3}, .grows = true};
+        .since = since, .minInputs = 1, .maxInputs = maxInputs, .load = load, .hostInputs = {1, 2, 3}, .grows = true};
   };
   return {{"Resize", resize(10, 4, /*isUpsample=*/false)}, {"Upsample", resize(7, 2, /*isUpsample=*/true)}};
 }

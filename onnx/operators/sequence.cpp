@@ -6,13 +6,13 @@ namespace {
 /// It gives one value.
 using Maker = std::function<Value(Call&)>;
 
-Operator making(std::int64_t since, std::size_t leastInputs, std::size_t maxInputs,
+Operator making(std::int64_t since, std::size_t minInputs, std::size_t maxInputs,
                 const std::function<Maker(NodeInfo&)>& load, InputSet hostInputs = {}) {
   const auto loadKernel = [load](NodeInfo& node) -> ValueKernel {
     return [make = load(node)](Call& in) { return std::vector(1, make(in)); };
   };
   return {.since = since,
-          .leastInputs = leastInputs,
+          .minInputs = minInputs,
           .maxInputs = maxInputs,
           .hostInputs = hostInputs,
           .loadValueKernel = loadKernel};

@@ -59,7 +59,7 @@ Kernel loadMelWeights(NodeInfo& node) {
 }
 
 Operator window(const std::function<Kernel(NodeInfo&)>& load) {
-  return {.since = 17, .leastInputs = 1, .maxInputs = 1, .load = load, .hostInputs = {0}, .grows = true};
+  return {.since = 17, .minInputs = 1, .maxInputs = 1, .load = load, .hostInputs = {0}, .grows = true};
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ Operators signalOperators() {
       {"HannWindow", window([](NodeInfo& node) { return cosineWindow(node, 0.5, 0.5, 0); })},
       {"MelWeightMatrix",
        {.since = 17,
-        .leastInputs = 5,
+        .minInputs = 5,
         .maxInputs = 5,
         .load = loadMelWeights,
         .hostInputs = {0, 1, 2, 3, 4},

@@ -25,7 +25,7 @@ const Operators& operators() {
                               linearAttentionOperators,
                               loopOperators,
                               lossOperators,
-                              makingOperators,
+                              creationOperators,
                               matmulOperators,
                               normOperators,
                               padOperators,

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <unordered_map>
 
 #include "onnx/passes.hpp"
 #include "onnx/rewriter.hpp"
@@ -31,9 +32,9 @@ struct BatchNormParameters {
   double epsilon;
 };
 
-/// The filters that do the work of `filters` and then of the norm. There are none if their dtype cannot hold them, for
-/// overflow or underflow, or if the shapes do not fit.
-std::optional<Filters> foldBatchNorm(const Filters& filters, const BatchNormParameters& norm) {
+/// The weight and the bias that do the work of `filters` and then of the norm. There are none if their dtype cannot
+/// hold them, for overflow or underflow, or if the shapes do not fit.
+std::optional<std::pair<Tensor, Tensor>> foldBatchNorm(const Filters& filters, const BatchNormParameters& norm) {
   const DType dtype = filters.weight.dtype();
   if (filters.weight.rank() < 3) return std::nullopt;
   const Shape channels{filters.weight.size(0)};
@@ -55,10 +56,17 @@ std::optional<Filters> foldBatchNorm(const Filters& filters, const BatchNormPara
   // Weights that underflow beside normal ones lose no more than those do by rounding.
   const double largest = largestIn(weight);
   if (!std::isfinite(largest) || largest < leastNormal(dtype) || !std::isfinite(largestIn(bias))) return std::nullopt;
-  return Filters{weight, bias};
+  return std::pair(weight, bias);
 }
 
-void foldIntoConv(Node& norm, Program& program, Rewriter& rewriter) {
+/// A weight that has had a norm folded into it.
+struct Folding {
+  std::string source;  ///< The norm, and the constants that went in.
+  ValueId weight;
+  ValueId bias;
+};
+
+void foldIntoConv(Node& norm, Program& program, Rewriter& rewriter, std::unordered_map<ValueId, Folding>& foldings) {
   const Node* const conv = rewriter.maker(norm.inputs[0], "Conv");
   NodeInfo info(norm, program);
   if (conv == nullptr || info.flag("training_mode") || !info.flag("spatial", true)) return;
@@ -67,23 +75,30 @@ void foldIntoConv(Node& norm, Program& program, Rewriter& rewriter) {
                        [&](ValueId id) { return id == kNoValue || program.constantOf(id) != nullptr; });
   };
   if (!areConstant(*conv) || !areConstant(norm)) return;
-  const auto input = [&](const Node& node, std::size_t i) { return program.constants[node.inputs[i]]->values(); };
-  const auto folded =
-      foldBatchNorm({input(*conv, 1), NodeInfo(*conv, program).constantInput(2)},
-                    {input(norm, 1), input(norm, 2), input(norm, 3), input(norm, 4), info.number("epsilon", 1e-5F)});
-  if (!folded || !folded->bias) return;
-  const ValueId weight = program.addValue(std::make_shared<Constant>(folded->weight));
-  const ValueId bias = program.addValue(std::make_shared<Constant>(*folded->bias));
+  const std::string source =
+      fmt::format("{} {} {}", conv->input(2), std::span(norm.inputs).subspan(1), behaviourOf(norm));
+  if (!foldings.contains(conv->inputs[1])) {
+    const auto input = [&](const Node& node, std::size_t i) { return program.constants[node.inputs[i]]->values(); };
+    const auto folded =
+        foldBatchNorm({input(*conv, 1), NodeInfo(*conv, program).constantInput(2)},
+                      {input(norm, 1), input(norm, 2), input(norm, 3), input(norm, 4), info.number("epsilon", 1e-5F)});
+    if (!folded) return;
+    const auto constant = [&](const Tensor& values) { return program.addValue(std::make_shared<Constant>(values)); };
+    foldings[conv->inputs[1]] = {source, constant(folded->first), constant(folded->second)};
+  }
+  const Folding& folding = foldings[conv->inputs[1]];
+  if (folding.source != source) return;  // A shared weight is not copied for each of its norms.
   norm.label = conv->label;
-  rewriter.replace(norm, "Conv", {conv->inputs[0], weight, bias}, conv->attributes, conv->opset);
+  rewriter.replace(norm, "Conv", {conv->inputs[0], folding.weight, folding.bias}, conv->attributes, conv->opset);
 }
 
 }  // namespace
 
 void foldBatchNorms(Program& program) {
   Rewriter rewriter(program);
+  std::unordered_map<ValueId, Folding> foldings;
   forEachNode(program.graph, [&](Node& node) {
-    if (node.is("BatchNormalization") && node.outputs.size() == 1) foldIntoConv(node, program, rewriter);
+    if (node.is("BatchNormalization") && node.outputs.size() == 1) foldIntoConv(node, program, rewriter, foldings);
   });
 }
 

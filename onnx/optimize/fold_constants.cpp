@@ -13,11 +13,7 @@ bool isLargeBroadcast(const Tensor& x) { return x.size() > 1 << 16 && x.layout()
 class ConstantFolding {
  public:
   ConstantFolding(Program& program, bool dequantizes)
-      : program_(program), dequantizes_(dequantizes), substitutions_(program), uses_(program.constants.size()) {
-    const auto use = [&](ValueId id) { ++uses_[id]; };
-    for (const Node& node : program.graph.nodes) forEachUse(node, use);
-    std::ranges::for_each(program.graph.outputs, use);
-  }
+      : program_(program), dequantizes_(dequantizes), substitutions_(program), uses_(countUses(program)) {}
 
   void fold(Graph& graph) {
     std::vector<Node> kept;

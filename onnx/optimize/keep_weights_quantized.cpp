@@ -58,7 +58,7 @@ class WeightKeeping {
   }
 
   /// For checks that need only a shape and a dtype.
-  static Tensor standIn(const Constant& constant) {
+  static Tensor placeholder(const Constant& constant) {
     return zeros({}, {constant.dtype(), hostDevice()}).expand(constant.shape());
   }
 
@@ -75,7 +75,7 @@ class WeightKeeping {
       return zeroPoints ? layout.zeroPoints(zeroPoints->read())
                         : full({}, 1 << (layout.bits - 1), {.device = hostDevice()});
     };
-    static_cast<void>(layout.scales(standIn(*scales))), static_cast<void>(zeroPointsOf());
+    static_cast<void>(layout.scales(placeholder(*scales))), static_cast<void>(zeroPointsOf());
     const StoredMatrix matrix{
         *found,
         true,

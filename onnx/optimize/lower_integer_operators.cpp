@@ -11,10 +11,6 @@ namespace {
 
 using LayerKind = IntegerLayer::Kind;
 
-ValueId inputOf(const Node& node, std::size_t input) {
-  return input < node.inputs.size() ? node.inputs[input] : kNoValue;
-}
-
 class IntegerLowering {
  public:
   explicit IntegerLowering(Program& program) : program_(program), rewriter_(program) {
@@ -72,11 +68,11 @@ class IntegerLowering {
   }
 
   [[nodiscard]] bool isConstantIfThere(const Node& node, std::size_t input) const {
-    return inputOf(node, input) == kNoValue || rewriter_.constant(node, input);
+    return node.input(input) == kNoValue || rewriter_.constant(node, input);
   }
 
   [[nodiscard]] std::optional<IntegerLayer> layerOf(const Node& node, const Operands& at) const {
-    const ValueId zeroPoint = inputOf(node, at.zeroPoint);
+    const ValueId zeroPoint = node.input(at.zeroPoint);
     NodeInfo info(node, program_);
     if ((zeroPoint != kNoValue && !isScalar(zeroPoint)) || !isConstantIfThere(node, at.weightZeroPoints) ||
         info.flag("transA"))
@@ -101,7 +97,7 @@ class IntegerLowering {
     layer->bias = rewriter_.values(node, bias);
     layer->scales = widened(*xScale).reshape({}) * widened(*scales) * NodeInfo(node, program_).number("alpha", 1);
     layer->dtype = DType::Float32;
-    if (inputOf(node, last) == kNoValue) return layer;
+    if (node.input(last) == kNoValue) return layer;
     const auto [scale, zeroPoint] = std::pair(rewriter_.values(node, last), rewriter_.values(node, last + 1));
     if (!scale || !zeroPoint || scale->size() != 1 || zeroPoint->size() != 1 || !isByteCode(zeroPoint->dtype()))
       return std::nullopt;
@@ -115,7 +111,7 @@ class IntegerLowering {
   [[nodiscard]] std::optional<IntegerLayer> floatLayer(const Node& node, const Operands& at, std::size_t xScale,
                                                        std::size_t scales, std::size_t bias) const {
     std::optional<IntegerLayer> layer = layerOf(node, at);
-    const ValueId inputScale = inputOf(node, xScale);
+    const ValueId inputScale = node.input(xScale);
     const Constant* const given = program_.constantOf(inputScale);
     if (!layer || !rewriter_.constant(node, scales) || (inputScale != kNoValue && !isScalar(inputScale)) ||
         (given != nullptr && given->dtype() != DType::Float32)) {
@@ -123,7 +119,7 @@ class IntegerLowering {
     }
     layer->scales = rewriter_.values(node, scales);
     layer->inputScale = inputScale;
-    layer->floatBias = inputOf(node, bias);
+    layer->floatBias = node.input(bias);
     layer->quantizesX = inputScale == kNoValue;
     layer->dtype = DType::Float32;
     return layer;

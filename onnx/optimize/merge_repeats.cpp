@@ -38,17 +38,10 @@ struct Signature : std::string {
 };
 
 Signature signatureOf(const Node& node) {
-  Signature signature;
-  signature.add(static_cast<const void*>(node.definition));
-  signature.add(node.opset);
+  Signature signature{behaviourOf(node)};
   signature.add(node.inputs);
   signature.add(node.outputs.size());
   for (const ValueId output : node.outputs) signature.add(output == kNoValue);
-  for (const auto& [name, attribute] : node.attributes) {
-    signature.add(name);
-    signature.add(attribute.index());
-    std::visit([&](const auto& value) { signature.add(value); }, attribute);
-  }
   return signature;
 }
 
@@ -95,6 +88,20 @@ class RepeatMerging {
 };
 
 }  // namespace
+
+std::string behaviourOf(const Node& node) {
+  Signature signature;
+  signature.add(node.op);
+  signature.add(node.opset);
+  signature.add(static_cast<const void*>(node.regions.empty() ? nullptr : &node));  // An owner is like no other.
+  signature.add(node.attributes.size());
+  for (const auto& [name, attribute] : node.attributes) {
+    signature.add(name);
+    signature.add(attribute.index());
+    std::visit([&](const auto& value) { signature.add(value); }, attribute);
+  }
+  return signature;
+}
 
 void mergeRepeats(Program& program) { RepeatMerging(program).merge(program.graph); }
 

@@ -53,7 +53,8 @@ class SiblingMerging {
     }
     std::map<std::tuple<ValueId, std::int64_t, DType>, std::vector<Sibling>> families;
     for (Node& node : graph.nodes) {
-      const Constant* const weight = node.is("MatMul") ? program_.constantOf(node.inputs[1]) : nullptr;
+      const Constant* const weight =
+          node.is("MatMul") && node.outputs.size() == 1 ? program_.constantOf(node.inputs[1]) : nullptr;
       if (weight == nullptr || weight->pack || weight->shape().size() != 2 || weight->size() == 0 ||
           !isFloat(weight->dtype()) || rewriter_.usesOf(node.inputs[1]) != 1 ||
           rewriter_.usesOf(node.outputs[0]) == 0) {

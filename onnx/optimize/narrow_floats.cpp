@@ -114,7 +114,8 @@ class FloatNarrowing {
         std::ranges::any_of(node.outputs, [&](ValueId id) { return id != kNoValue && isNeededOnHost_[id]; });
     for (ValueId* const id : data) {
       if (staysWide) {
-        if (states_[*id] != State::Apart) *id = append(nodes, "tenon.Widen", *id, node.label);
+        const bool mayBeNarrow = states_[*id] != State::Apart && program_.constantOf(*id) == nullptr;
+        if (mayBeNarrow) *id = append(nodes, "tenon.Widen", *id, node.label);
       } else if (!isCast && states_[*id] != State::Narrow) {
         const auto [cast, isNew] = casts.try_emplace(*id);
         if (isNew)
@@ -152,8 +153,8 @@ class FloatNarrowing {
 
   /// A tiny number is there to keep a divisor from 0, so it must not become that.
   static ConstantPtr narrowedAwayFromZero(const Tensor& wide) {
-    constexpr double kLeast = 0x1p-24;
-    return std::make_shared<Constant>(narrowed(where(abs(wide) < kLeast, sign(wide) * kLeast, wide)));
+    constexpr double kMin = 0x1p-24;
+    return std::make_shared<Constant>(narrowed(where(abs(wide) < kMin, sign(wide) * kMin, wide)));
   }
 
   static ConstantPtr narrowedAsItIsRead(const Constant& wide) {

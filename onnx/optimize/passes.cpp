@@ -12,6 +12,7 @@ struct Pass {
   void (*run)(Program&) = nullptr;
 };
 
+constexpr Pass kMergeRepeats{"merge-repeats", Optimization::Basic, mergeRepeats};
 constexpr Pass kDeadNodes{"dead-nodes", Optimization::Basic, dropDeadNodes};
 constexpr Pass kPackWeights{"pack-weights", Optimization::Basic};
 constexpr Pass kEpilogues{"epilogues", Optimization::Full};
@@ -20,7 +21,7 @@ constexpr Pass kElementwise{"elementwise", Optimization::Full};
 
 constexpr std::array kPasses{
     Pass{"fold-constants", Optimization::Basic, foldConstants},
-    Pass{"merge-repeats", Optimization::Basic, mergeRepeats},
+    kMergeRepeats,
     kDeadNodes,
     Pass{"qdq", Optimization::Full, fuseQdq},
     Pass{"lookup-tables", Optimization::Full, makeLookupTables},
@@ -42,15 +43,16 @@ constexpr std::array kPasses{
 }  // namespace
 
 LaterPasses optimize(Program& program, const ModelOptions& options) {
-  for (const std::string& name : options.skippedPasses) {
+  for (const std::string& name : options.skipPasses) {
     if (std::ranges::count(kPasses, name, &Pass::name) > 0) continue;
     std::array<std::string_view, kPasses.size()> names;
     std::ranges::transform(kPasses, names.begin(), &Pass::name);
     fail<ValueError>("there is no pass {:?}; the passes are {}", name, fmt::join(names, ", "));
   }
   const auto isOn = [&](const Pass& pass) {
-    return pass.level <= options.optimization && std::ranges::count(options.skippedPasses, pass.name) == 0;
+    return pass.level <= options.optimization && std::ranges::count(options.skipPasses, pass.name) == 0;
   };
+  if (isOn(kMergeRepeats)) mergeRepeats(program);  // Or each repeat of work on a weight would fold into its own copy.
   for (const Pass& pass : kPasses) {
     if (pass.run != nullptr && isOn(pass)) pass.run(program);
   }

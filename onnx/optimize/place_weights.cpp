@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <tenon/backend/tensor_impl.hpp>
+#include <tenon/kernels/quantized.hpp>
 
 #include "onnx/weights.hpp"
 
@@ -91,12 +93,12 @@ class WeightPlacer {
 
   /// In the form that a pass has given it, or as the model's options ask.
   std::optional<Packed::Form> quantized(const Constant& weight, Form form) {
-    constexpr std::int64_t kLeastExtent = 32;  // A smaller matrix would be mostly padding.
+    constexpr std::int64_t kMinExtent = 32;  // A smaller matrix would be mostly padding.
     std::optional<Packed::Form> result;
     if (weight.pack && form != Form::Plain) {
       result = weight.pack(device_);
     } else if (placement_.weightBits != 0 && (form == Form::Rows || form == Form::Columns) &&
-               weight.shape().size() == 2 && std::ranges::min(weight.shape()) >= kLeastExtent &&
+               weight.shape().size() == 2 && std::ranges::min(weight.shape()) >= kMinExtent &&
                isFloat(weight.dtype()) && itemSize(weight.dtype()) > 1) {
       const QuantizedMatrix matrix(form == Form::Rows ? weight.read() : weight.read().transpose(),
                                    {placement_.weightBits});
@@ -104,10 +106,10 @@ class WeightPlacer {
     } else {
       return std::nullopt;
     }
-    if (const auto* const matrix = std::get_if<QuantizedMatrix>(&*result);
-        matrix != nullptr && placement_.int8Activations)
-      result = matrix->withInt8Activations();
-    count(Packed{*result, weight.dtype()}.bytes(), DType::UInt8);
+    const auto* const matrix = std::get_if<QuantizedMatrix>(&*result);
+    if (matrix == nullptr || countedCodes_.insert(&matrix->panels().codes.impl()).second)
+      count(Packed{*result, weight.dtype()}.bytes(), DType::UInt8);
+    if (matrix != nullptr && placement_.int8Activations) result = matrix->withInt8Activations();
     return result;
   }
 
@@ -164,6 +166,7 @@ class WeightPlacer {
   const Placement& placement_;
   Device device_;
   Weights weights_;
+  std::set<const TensorImpl*> countedCodes_;  // Tied weights share a quantised matrix.
 };
 
 }  // namespace

@@ -6,11 +6,15 @@
 
 namespace tenon::onnx {
 
-Rewriter::Rewriter(Program& program)
-    : program_(program), makers_(program.constants.size()), uses_(program.constants.size()) {
-  const auto use = [&](ValueId id) { ++uses_[id]; };
+std::vector<std::size_t> countUses(const Program& program) {
+  std::vector<std::size_t> uses(program.constants.size());
+  const auto use = [&](ValueId id) { ++uses[id]; };
   for (const Node& node : program.graph.nodes) forEachUse(node, use);
   std::ranges::for_each(program.graph.outputs, use);
+  return uses;
+}
+
+Rewriter::Rewriter(Program& program) : program_(program), makers_(program.constants.size()), uses_(countUses(program)) {
   forEachNode(program.graph, [&](Node& node) {
     if (node.outputs.size() == 1 && node.outputs[0] != kNoValue) makers_[node.outputs[0]] = &node;
   });

@@ -31,6 +31,31 @@ struct Frame {
   }
 };
 
+/// What a copy counts for against the limit. An item is about 64 bytes.
+template <class T>
+std::size_t itemsIn(const T& value) {
+  if constexpr (std::is_same_v<T, NodeDef>) {
+    return itemsIn(value.name) + (value.domain.size() + value.op.size() + value.overload.size()) / 64 +
+           itemsIn(value.inputs) + itemsIn(value.outputs) + itemsIn(value.attributes);
+  } else if constexpr (std::is_same_v<T, Attribute>) {
+    return std::visit([](const auto& each) { return itemsIn(each); }, value);
+  } else if constexpr (std::is_same_v<T, Port>) {
+    return itemsIn(value.name) + (value.shape ? itemsIn(*value.shape) : 0);
+  } else if constexpr (requires { value.name; }) {
+    return itemsIn(value.name);
+  } else if constexpr (requires { value.first; }) {
+    return itemsIn(value.first) - 1 + itemsIn(value.second);
+  } else if constexpr (!std::ranges::range<T>) {
+    return 1;
+  } else if constexpr (std::is_arithmetic_v<typename T::value_type>) {
+    return 1 + value.size() * sizeof(value[0]) / 64;
+  } else {
+    std::size_t items = 0;
+    for (const auto& each : value) items += itemsIn(each);
+    return items;
+  }
+}
+
 class Inliner {
  public:
   Inliner(const std::vector<FunctionDef>& functions, const std::function<bool(const NodeDef&)>& isOperator)
@@ -45,7 +70,7 @@ class Inliner {
       for (Port& port : *side) port.name = frame.renamed(port.name);
     }
     for (const auto& [name, values] : graph.initializers) result.initializers.emplace(frame.renamed(name), values);
-    count(frame, 1 + graph.inputs.size() + graph.outputs.size() + graph.initializers.size());
+    count(frame, 1 + itemsIn(result.inputs) + itemsIn(result.outputs) + itemsIn(result.initializers));
     expandInto(result.nodes, graph.nodes, frame, depth);
     return result;
   }
@@ -57,7 +82,10 @@ class Inliner {
   void count(const Frame& frame, std::size_t items) {
     if (frame.call != nullptr) inlined_ += static_cast<std::int64_t>(items);
     if (inlined_ > kMaxInlinedItems)
-      fail<FileError>("its functions come to more than {} nodes, inputs, outputs and attributes", kMaxInlinedItems);
+      fail<FileError>(
+          "its functions come to more than {} nodes, inputs, outputs and attributes, where a long name or list counts "
+          "as several",
+          kMaxInlinedItems);
   }
 
   void expandInto(std::vector<NodeDef>& result, const std::vector<NodeDef>& nodes, const Frame& frame, int depth) {
@@ -65,6 +93,7 @@ class Inliner {
       fail<FileError>("its functions and graphs are nested more than {} deep, or call themselves", kMaxNesting);
     for (const NodeDef& stored : nodes) {
       NodeDef node = instantiated(stored, frame, depth);
+      count(frame, itemsIn(node));
       const auto found = functions_.find(keyOf(node));
       if (found == functions_.end() || isOperator_(node)) {
         result.push_back(std::move(node));
@@ -75,7 +104,6 @@ class Inliner {
   }
 
   NodeDef instantiated(const NodeDef& stored, const Frame& frame, int depth) {
-    count(frame, 1 + stored.inputs.size() + stored.outputs.size() + stored.attributes.size());
     NodeDef node = stored;
     for (std::vector<std::string>* side : {&node.inputs, &node.outputs}) {
       for (std::string& name : *side) name = frame.renamed(name);
@@ -104,7 +132,7 @@ class Inliner {
     if (call.inputs.size() > signature.inputs.size() || call.outputs.size() > signature.outputs.size())
       fail<FileError>("the node {:?} has more inputs or outputs than the function {:?}", call.name, call.op);
     Frame frame{&call, &function, fmt::format("{}#{}/", call.op, calls_++)};
-    count(frame, 1 + signature.inputs.size() + signature.outputs.size());
+    count(frame, 1 + itemsIn(signature.inputs) + itemsIn(signature.outputs));
     for (std::size_t i = 0; i < signature.inputs.size(); ++i)
       frame.arguments[signature.inputs[i]] = i < call.inputs.size() ? call.inputs[i] : "";
     expandInto(result, function.nodes, frame, depth + 1);

@@ -34,8 +34,8 @@ std::vector<std::string> loadOperator(Node& node, const Program& program) {
   const Operator& wanted = found->second;
   if (node.opset < wanted.since) fail<UnsupportedError>("Tenon has this operator from opset {} on", wanted.since);
   const std::span given(node.inputs);
-  if (given.size() < wanted.leastInputs || given.size() > wanted.maxInputs ||
-      std::ranges::count(given.first(wanted.leastInputs), kNoValue) > 0) {
+  if (given.size() < wanted.minInputs || given.size() > wanted.maxInputs ||
+      std::ranges::count(given.first(wanted.minInputs), kNoValue) > 0) {
     fail<UnsupportedError>("it has too few or too many inputs");
   }
   NodeInfo info(node, program);
@@ -55,7 +55,7 @@ void loadCustomOperator(Node& node, const CustomOperator& custom) {
     std::vector<Tensor> inputs(in.count());
     for (std::size_t i = 0; i < in.count(); ++i) inputs[i] = in.optional(i).value_or(Tensor());
     backend::RunSettings settings = backend::runSettings();
-    settings.math = backend::MathMode::Float32;  // The leave to round is for the model's own nodes.
+    settings.math = backend::MathMode::Float32;  // The math mode is for the model's own nodes.
     const backend::RunScope scope(settings);
     Outputs outputs = custom(inputs, attributes);
     for (Tensor& output : outputs) {

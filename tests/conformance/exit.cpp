@@ -13,7 +13,17 @@ namespace tenon::test {
 namespace {
 
 // It is made before Tenon is first used, and so is destroyed after whatever Tenon or a backend has made.
-struct {
+struct Leftovers {
+  /// The main thread's own variables are gone by now.
+  ~Leftovers() {  // NOLINT(bugprone-exception-escape): the child should then fail.
+    if (stream && squareOnHost() != 64) std::abort();
+  }
+
+  static int squareOnHost() {
+    const Tensor x = ones({64, 64}, {Float32, "cpu"});
+    return matmul(x, x).at({0, 0}).item<int>();
+  }
+
   std::optional<Stream> stream;
   Tensor tensor;
   Tensor pinned;
@@ -25,6 +35,7 @@ TEST_CASE("leaves live tensors and queued work behind", "[.leftovers]") {
   global.pinned = Tensor::pinned({2, 2, 3}, Float32, device());
   REQUIRE_NOTHROW(global.tensor = conv(matmul(global.tensor, global.tensor), global.tensor, {.padding = 1}));
   global.pinned.copyCast(global.tensor);
+  CHECK(Leftovers::squareOnHost() == 64);
 }
 
 TEST_CASE("a program that ends with live tensors and queued work exits cleanly", "[exit]") {

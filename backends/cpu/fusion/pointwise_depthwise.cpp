@@ -14,7 +14,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr std::int64_t kBandValues = 1 << 16;
-constexpr std::int64_t kLeastWideValues = 1 << 18;  // A smaller image stays in the cache anyway.
+constexpr std::int64_t kMinWideValues = 1 << 18;  // A smaller image stays in the cache anyway.
 
 bool pointwiseDepthwise(Context& context, Tensor& out, const Tensor& x, const Tensor& panels,
                         const kernels::Epilogue& first, const Tensor& weight, const kernels::Windows& windows,
@@ -25,7 +25,7 @@ bool pointwiseDepthwise(Context& context, Tensor& out, const Tensor& x, const Te
   const std::int64_t span = windows.span(0);
   const std::int64_t rowSize = x.size(3) * out.size(1);
   if (!filters.isContiguous() || std::max(windows.before[0], windows.after[0]) >= span ||
-      x.size(2) * rowSize < kLeastWideValues || x.size(2) < 8 * span) {
+      x.size(2) * rowSize < kMinWideValues || x.size(2) < 8 * span) {
     return false;
   }
   const std::int64_t height = std::max<std::int64_t>(kBandValues / rowSize / stride, 1);

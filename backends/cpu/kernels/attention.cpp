@@ -144,7 +144,7 @@ class BlockedAttention {
     for (std::int64_t row = 0; row < block.height; ++row) {
       float* const sum = backend::data<float>(sums) + row * width;
       if (totals[row] == 0) {
-        std::fill_n(sum, width, settings_.blindResult);
+        std::fill_n(sum, width, settings_.fullyMaskedResult);
       } else if (!scaleIfFinite(sum, width, 1 / totals[row])) {
         sumVisibleValues(sum, backend::data<float>(scores) + row * scoreStride_, block, span, totals[row]);
       }

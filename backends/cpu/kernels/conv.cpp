@@ -18,8 +18,7 @@ void convolveByPanels(Context& context, Tensor& out, const Tensor& given, const 
   const std::int64_t groups = panels.size(0);
   const Tensor results = asMatrices(out, groups);
   const std::int64_t places = out.size() / out.size(1);
-  const bool isPointwise = windows.kernel.product() == 1 && windows.stride.product() == 1 && groups == 1 &&
-                           given.size() == places * given.size(1);
+  const bool isPointwise = windows.isPointwise() && groups == 1 && given.size() == places * given.size(1);
   if (isPointwise && asMatrices(given, 1).size(0) == results.size(0)) {
     if (!backend::isDryRun()) multiply({results, MatrixRows(asMatrices(given, 1).squeeze(1)), panels, epilogue});
     return;

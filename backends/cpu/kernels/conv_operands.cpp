@@ -4,7 +4,6 @@
 
 namespace tenon::cpu {
 
-Tensor channelsToEnd(const Tensor& image) { return image.unsqueeze(image.rank()).transpose(1, -1).squeeze(1); }
 Tensor channelsToFront(const Tensor& image) { return image.unsqueeze(1).transpose(1, -1).squeeze(-1); }
 
 bool isPlainImage(const Tensor& image) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tenon/backend/frozen.hpp>
+#include <tenon/kernels/conv.hpp>
 #include <tenon/kernels/epilogue.hpp>
 
 #include "backend.hpp"
@@ -9,8 +10,8 @@
 // The forms in which the convolutions take images and weights. A plain image is dense, float32 and channels-last.
 namespace tenon::cpu {
 
-/// A view with the channels as the last axis, and back.
-[[nodiscard]] Tensor channelsToEnd(const Tensor& image);
+using kernels::channelsToEnd;
+/// The inverse of that.
 [[nodiscard]] Tensor channelsToFront(const Tensor& image);
 
 [[nodiscard]] bool isPlainImage(const Tensor& image);

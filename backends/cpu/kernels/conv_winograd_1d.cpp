@@ -14,6 +14,7 @@
 #include "primitives/gemm_amx.hpp"
 #include "primitives/gemm_blocks.hpp"
 #include "primitives/gemm_tile.hpp"
+#include "primitives/thread_buffers.hpp"
 #include "primitives/window_axes.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -310,7 +311,7 @@ const VectorStartup startup([] { HWY_DYNAMIC_DISPATCH(chooseWinograd1d)(); });
 
 bool convolveByWinograd1d(const Tensor& out, const Tensor& x, const Tensor& panels, const kernels::Windows& windows,
                           const kernels::Epilogue& epilogue) {
-  constexpr std::int64_t kLeastPairs = 48;  // With fewer, transforming the weights costs more than it saves.
+  constexpr std::int64_t kMinPairs = 48;  // With fewer, transforming the weights costs more than it saves.
   const WindowAxes axes = windowAxes(out, x, windows);
   const WindowAxis& last = axes[2];
   const std::int64_t outputs = out.size(1);
@@ -318,7 +319,7 @@ bool convolveByWinograd1d(const Tensor& out, const Tensor& x, const Tensor& pane
   const std::int64_t pairsInLine = (last.places - rest) / 2 + std::min(rest, last.dilation);
   const std::int64_t pairs = out.size() / outputs / last.places * pairsInLine;
   if (last.taps < 3 || last.stride != 1 || panels.size(0) != 1 || panels.dtype() != DType::Float32 || x.size(1) < 16 ||
-      x.strides()[1] != 1 || outputs < 32 || pairs < kLeastPairs || 16 * pairsInLine > 9 * last.places ||
+      x.strides()[1] != 1 || outputs < 32 || pairs < kMinPairs || 16 * pairsInLine > 9 * last.places ||
       mayUseAmx(out.dtype())) {
     return false;
   }

@@ -7,6 +7,7 @@
 #include "primitives/gemm_amx.hpp"
 #include "primitives/gemm_blocks.hpp"
 #include "primitives/gemm_tile.hpp"
+#include "primitives/thread_buffers.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/conv_winograd_2d.cpp"

@@ -11,6 +11,7 @@
 #include "primitives/amx.hpp"
 #include "primitives/gemm_blocks.hpp"
 #include "primitives/integer_tile.hpp"
+#include "primitives/thread_buffers.hpp"
 #include "primitives/window_codes.hpp"
 
 namespace tenon::cpu {

@@ -4,6 +4,7 @@
 
 #include "primitives/gemm_blocks.hpp"
 #include "primitives/gemm_tile.hpp"
+#include "primitives/thread_buffers.hpp"
 
 namespace tenon::cpu {
 

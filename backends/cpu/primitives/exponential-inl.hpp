@@ -87,7 +87,7 @@ HWY_INLINE V expOfNonPositive(V x) {
 /// `kernels::flushed`, for values that are not negative.
 template <class V>
 HWY_INLINE V flushed(V x) {
-  return hn::IfThenZeroElse(x < filled<V>(kernels::kLeastNormal<hn::TFromV<V>>), x);
+  return hn::IfThenZeroElse(x < filled<V>(kernels::kMinNormal<hn::TFromV<V>>), x);
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

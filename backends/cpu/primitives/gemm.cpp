@@ -3,6 +3,7 @@
 #include "primitives/gemm_amx.hpp"
 #include "primitives/gemm_blocks.hpp"
 #include "primitives/gemm_tile.hpp"
+#include "primitives/thread_buffers.hpp"
 
 namespace tenon::cpu {
 namespace {

@@ -2,6 +2,7 @@
 // depth, and two of the right, each 16 pairs of the depth by 16 columns, into four of float32 sums.
 
 #include "primitives/gemm_amx.hpp"
+#include "primitives/thread_buffers.hpp"
 
 #ifdef __x86_64__
 

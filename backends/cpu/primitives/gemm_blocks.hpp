@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 
 #include "primitives/epilogue.hpp"
 #include "primitives/gemm.hpp"
@@ -62,15 +61,8 @@ class GemmOperands {
   std::int64_t n_;
 };
 
-/// Memory that is too large for a small stack, which a thread keeps from its first use.
-template <class Buffers>
-[[nodiscard]] Buffers& threadsOwn() {
-  thread_local std::unique_ptr<Buffers> buffers;
-  if (!buffers) buffers = std::make_unique_for_overwrite<Buffers>();
-  return *buffers;
-}
-
-/// A tile of any size, as float32 rows that are `stride` apart.
+/// A tile as float32 rows that are `stride` apart. Rows of 16-bit values that are not adjacent have at most
+/// kTransposedTileSize.
 void widenTile(float* to, std::int64_t stride, const Plane& from, Tile tile);
 
 }  // namespace tenon::cpu

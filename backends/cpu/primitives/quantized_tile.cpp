@@ -90,7 +90,7 @@ template <int Bits>
 HWY_FLATTEN void round(RoundedBlock* to, const float* from, std::int64_t blocks) {
   constexpr hn::Rebind<std::int8_t, decltype(kTagOf<float>)> kCodes;
   for (; blocks > 0; --blocks, ++to, from += kBlockInputs) {
-    auto magnitudes = filled<Floats>(kernels::kLeastBlockMagnitude);
+    auto magnitudes = filled<Floats>(kernels::kMinBlockMagnitude);
     Floats zeros = hn::Zero(kFloats);  // Or NaN, if a value is not finite.
     unrolled<kAcross>([&](int v) HWY_ATTR {
       const Floats values = hn::LoadU(kFloats, from + v * kLanes);

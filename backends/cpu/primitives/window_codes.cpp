@@ -15,8 +15,7 @@ WindowCodes::WindowCodes(const Tensor& out, const Tensor& x, const kernels::Wind
       axes_(windowAxes(out, x, windows)),
       padding_(windows.rank() > 0 ? channels_ : 0, padding) {
   axes_[2].step = channels_;  // Even along an extent of 1.
-  const bool isPointwise = windows.kernel.product() == 1 && windows.stride.product() == 1 &&
-                           out.size() / out.size(1) == x.size() / channels_ &&
+  const bool isPointwise = windows.isPointwise() && out.size() / out.size(1) == x.size() / channels_ &&
                            std::ranges::count(windows.before, 0) == windows.rank();
   if (const std::int64_t cells = x.size() / channels_; isPointwise) axes_ = {{{}, {}, {cells, channels_, cells}}};
 }

@@ -15,8 +15,6 @@
 namespace tenon::cuda {
 namespace {
 
-std::int64_t wireBytes(const Copy& copy) { return copy.loop.size() * itemSize(copy.narrowerType()); }
-
 /// A queue's buffer for small copies, which run on its own stream and record no event each.
 class Ring {
  public:
@@ -43,7 +41,7 @@ template <class Work>
 void shareOut(CudaQueue& queue, const Copy& copy, const Work& work) {
   const std::int64_t threads = std::min(threadCount(), Lane::kMaxCount);
 
-  const std::int64_t bytes = std::min(ceilDiv(wireBytes(copy), threads << 17) << 17, Lane::kBufferBytes);
+  const std::int64_t bytes = std::min(ceilDiv(copy.stagedBytes(), threads << 17) << 17, Lane::kBufferBytes);
   const backend::Pieces<2> pieces(copy.loop, bytes / itemSize(copy.narrowerType()));
   std::atomic<std::int64_t> taken = 0;
   const auto next = [&]() -> std::optional<Copy> {
@@ -76,8 +74,8 @@ void send(cudaStream_t stream, const Copy& copy, std::byte* buffer) {
 
 void stageUpload(CudaQueue& queue, const Copy& copy) {
   refuseCapture(queue);
-  if (wireBytes(copy) <= Ring::kHalfBytes) {
-    return send(queue.stream(), copy, queue.local<Ring>().take(queue.stream(), wireBytes(copy)));
+  if (copy.stagedBytes() <= Ring::kHalfBytes) {
+    return send(queue.stream(), copy, queue.local<Ring>().take(queue.stream(), copy.stagedBytes()));
   }
   shareOut(queue, copy, [&](Lane& lane, const auto& next) {
     auto& [filling, crossing] = lane.buffers;
@@ -93,8 +91,8 @@ void stageUpload(CudaQueue& queue, const Copy& copy) {
 void stageDownload(CudaQueue& queue, const Copy& copy) {
   refuseCapture(queue);
   const DType wire = copy.narrowerType();
-  if (wireBytes(copy) <= Ring::kHalfBytes) {
-    std::byte* const buffer = queue.local<Ring>().take(queue.stream(), wireBytes(copy));
+  if (copy.stagedBytes() <= Ring::kHalfBytes) {
+    std::byte* const buffer = queue.local<Ring>().take(queue.stream(), copy.stagedBytes());
     copyCast(queue.stream(), copy.intoBuffer(buffer, wire));
     queue.synchronize();
     return backend::copyOnHost(copy.outOfBuffer(buffer, wire));

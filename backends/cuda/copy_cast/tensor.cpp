@@ -16,8 +16,7 @@ class CudaTensorImpl final : public TensorImpl {
 
   void copyCastFromHost(Context& context, const Copy& copy) override {
     if (copy.pinned) return cuda::copyCast(streamOf(context), copy);
-    const bool isOneValue = std::ranges::all_of(copy.loop.strides[Copy::kFrom], [](auto step) { return step == 0; });
-    if (isOneValue && copy.keepsBits()) return fill(streamOf(context), copy);
+    if (copy.isOneValue() && copy.keepsBits()) return fill(streamOf(context), copy);
     stageUpload(queueOf(context), copy);
   }
 

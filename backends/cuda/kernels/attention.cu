@@ -140,7 +140,7 @@ __global__ void __launch_bounds__(kBlock, Slabs < 4 ? 2 : 1) attendTiles(const _
       if (top + y + i >= job.queryCount || column >= job.valueWidth) continue;
       const float result = sums[j / 4][i][j % 4] / total;
       isFinite &= total == 0 || isfinite(result);
-      job.out.row<T>(item, head, top + y + i)[column] = cast<T>(total == 0 ? job.blindResult : result);
+      job.out.row<T>(item, head, top + y + i)[column] = cast<T>(total == 0 ? job.fullyMaskedResult : result);
     }
   }
   __syncwarp();
@@ -225,7 +225,7 @@ AttentionJob::AttentionJob(const Tensor& result, const Tensor& q, const Tensor& 
       valueWidth(static_cast<int>(v.size(3))),
       scale(static_cast<float>(settings.scale)),
       softCap(static_cast<float>(settings.softCap)),
-      blindResult(settings.blindResult),
+      fullyMaskedResult(settings.fullyMaskedResult),
       band(settings.band) {
   if (const auto& given = settings.mask)
     mask = Heads(*given), maskStride = given->strides()[3], maskType = given->dtype();

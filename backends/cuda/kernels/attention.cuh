@@ -90,7 +90,7 @@ struct AttentionJob {
   int valueWidth;
   float scale;
   float softCap;
-  float blindResult;
+  float fullyMaskedResult;
   kernels::Band band;
 };
 
@@ -126,7 +126,7 @@ __device__ __noinline__ void attendOneByOne(const AttentionJob& job, int item, i
       largest = next;
       if (isnan(total)) break;
     }
-    if (first + lane < job.valueWidth) out[column] = cast<T>(total == 0 ? job.blindResult : sum / total);
+    if (first + lane < job.valueWidth) out[column] = cast<T>(total == 0 ? job.fullyMaskedResult : sum / total);
   }
 }
 

@@ -182,7 +182,8 @@ class TileAttention {
     const bool isBlind[]{largest_[0] == -INFINITY && totals_[0] == 0, largest_[1] == -INFINITY && totals_[1] == 0};
     float check = 0;  // Zero times anything finite.
     forEachSum([&](float& sum, int row) { check += (sum *= isBlind[row] ? 0 : shares[row]) * 0; });
-    if (isBlind[0] || isBlind[1]) forEachSum([&](float& sum, int row) { sum = isBlind[row] ? job_.blindResult : sum; });
+    if (isBlind[0] || isBlind[1])
+      forEachSum([&](float& sum, int row) { sum = isBlind[row] ? job_.fullyMaskedResult : sum; });
     if (__any_sync(~0U, isnan(check))) {
       for (int query = warpTop(); query < min(warpTop() + 16, job_.queryCount); ++query)
         attendOneByOne<T>(job_, item_, head_, query);

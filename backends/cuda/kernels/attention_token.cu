@@ -96,7 +96,7 @@ struct Part {
     if (threadIdx.x == 0) to[width] = largest, to[width + 1] = total;
   }
 
-  __device__ float result(const AttentionJob& job) const { return total == 0 ? job.blindResult : sum / total; }
+  __device__ float result(const AttentionJob& job) const { return total == 0 ? job.fullyMaskedResult : sum / total; }
 
   float sum;
   float largest;

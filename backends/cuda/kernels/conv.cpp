@@ -7,14 +7,13 @@
 
 #include "kernels/conv_depthwise.hpp"
 #include "kernels/matmul_tiles.hpp"
-#include "primitives/images.hpp"
 #include "vendor/cudnn_conv.hpp"
 
 namespace tenon::cuda {
 namespace {
 
 bool convolvePoints(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, kernels::Epilogue epilogue) {
-  const auto rowsOf = [](const Tensor& image) { return channelsToEnd(image).view({1, -1, image.size(1)}); };
+  const auto rowsOf = [](const Tensor& image) { return kernels::channelsToEnd(image).view({1, -1, image.size(1)}); };
   const Tensor matrix = context.read(weight.contiguous());
   const Shape shape{1, x.size(1), out.size(1)};
   Tensor results = rowsOf(out);
@@ -26,11 +25,10 @@ bool convolvePoints(Context& context, Tensor& out, const Tensor& x, const Tensor
 
 bool convolve(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
               std::int64_t groups, const kernels::Epilogue& epilogue) {
-  if (channelsToEnd(x).isContiguous() && channelsToEnd(out).isContiguous()) {
+  if (kernels::channelsToEnd(x).isContiguous() && kernels::channelsToEnd(out).isContiguous()) {
     const bool isDepthwise = groups == x.size(1) && groups == out.size(1);
     if (isDepthwise && convolveDepthwise(context, out, x, weight, windows, epilogue)) return true;
-    const bool isPointwise = windows.kernel.product() == 1 && windows.stride.product() == 1 &&
-                             x.size() / x.size(1) == out.size() / out.size(1);
+    const bool isPointwise = windows.isPointwise() && x.size() / x.size(1) == out.size() / out.size(1);
     if (groups == 1 && isPointwise && itemSize(x.dtype()) == 2 && convolvePoints(context, out, x, weight, epilogue))
       return true;
     const bool prefersTiles =

@@ -8,7 +8,6 @@
 #include <tenon/kernels/matmul.hpp>
 
 #include "primitives/divisor.hpp"
-#include "primitives/images.hpp"
 #include "primitives/launch.cuh"
 #include "primitives/packet.cuh"
 
@@ -308,12 +307,12 @@ bool convolve(Context& context, Tensor& out, const Tensor& x, const Tensor& weig
         std::tuple(extent, windows.stride[axis], windows.dilation[axis], windows.before[axis], step);
   }
   const std::int64_t places = out.size() / (out.size(0) * out.size(1));
-  const bool isChannelsLast = channelsToEnd(out).isContiguous();
+  const bool isChannelsLast = kernels::channelsToEnd(out).isContiguous();
   std::tie(job.batches, job.rows, job.columns, job.depth) =
       std::tuple(groups, out.size(0) * places, out.size(1) / groups, weight.size() / weight.size(0));
   job.left = {backend::data<T>(x), weight.size(1) * x.strides()[1], x.strides()[0], x.strides()[1]};
-  job.right = {backend::data<T>(context.read(channelsToEnd(weight).contiguous())), job.columns * job.depth, job.depth,
-               1};
+  job.right = {backend::data<T>(context.read(kernels::channelsToEnd(weight).contiguous())), job.columns * job.depth,
+               job.depth, 1};
   job.columnStride = isChannelsLast ? 1 : places;
   job.placeStride = isChannelsLast ? out.size(1) : 1;
   job.itemStride = out.size(1) * places;

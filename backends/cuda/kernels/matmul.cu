@@ -29,7 +29,7 @@ struct Matrices {
 };
 
 /// An Epilogue whose activation is relu or none.
-struct Ending {
+struct ReluEpilogue {
   DynamicElements bias;
   DynamicElements residual;
   bool rectifies;
@@ -39,7 +39,7 @@ struct Ending {
 /// square.
 template <class C>
 __global__ void __launch_bounds__(kSide* kSide)
-    multiply(const Matrices out, const Matrices a, const Matrices b, const Ending ending) {
+    multiply(const Matrices out, const Matrices a, const Matrices b, const ReluEpilogue ending) {
   __shared__ C left[kSide][kSide];
   __shared__ C right[kSide][kSide];
   const std::int64_t across = ceilDiv(out.columns, kSide);
@@ -81,7 +81,7 @@ bool linear(Context& context, Tensor& out, const Tensor& a, const Tensor& b, con
   if (blocks > INT32_MAX || (epilogue.activation != Activation::None && !rectifies)) return false;
   const auto elementsOf = [](const std::optional<Tensor>& x) { return x ? DynamicElements(*x) : DynamicElements(); };
   launch(streamOf(context), multiply<C>, blocks, dim3(kSide, kSide), Matrices(out), Matrices(a), Matrices(b),
-         Ending{elementsOf(epilogue.bias), elementsOf(epilogue.residual), rectifies});
+         ReluEpilogue{elementsOf(epilogue.bias), elementsOf(epilogue.residual), rectifies});
   return true;
 }
 

@@ -193,12 +193,12 @@ __global__ void padChannels(const __grid_constant__ PaddingJob job) {
   padded.store(job.to[which] + 4 * pixel);
 }
 
-Tensor channelsToEnd(const Tensor& image) { return image.unsqueeze(image.rank()).transpose(1, -1); }
+Tensor swapChannelsWithNewAxis(const Tensor& image) { return image.unsqueeze(image.rank()).transpose(1, -1); }
 
 std::array<Tensor, 2> withFourChannels(Context& context, std::array<Tensor, 2> images) {
   PaddingJob job{{}, {}, {}, static_cast<int>(images[0].size(1))};
   for (int i = 0; i < 2; ++i) {
-    const Tensor pixels = context.read(channelsToEnd(images[i]).contiguous());
+    const Tensor pixels = context.read(swapChannelsWithNewAxis(images[i]).contiguous());
     Shape shape = pixels.shape();
     shape[-1] = 4;
     images[i] = context.temporary(shape, pixels.dtype()).transpose(1, -1).squeeze(-1);
@@ -270,7 +270,7 @@ bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor&
   const std::optional<WindowAxis> down = windows.rank() == 2 ? axisAt(0) : WindowAxis();
   const std::optional<WindowAxis> across = axisAt(windows.rank() - 1);
   if (!down || !across) return false;
-  const Tensor rows = context.read(channelsToEnd(weight).contiguous());
+  const Tensor rows = context.read(swapChannelsWithNewAxis(weight).contiguous());
   const auto depth = static_cast<int>(weight.size() / weight.size(0));
   return runTiles(context,
                   {.results = TileResults(out, out.size(1), epilogue),

@@ -7,8 +7,7 @@
 // The ways to run a recurrent layer. Each takes what the Rnn slot does.
 namespace tenon::cuda {
 
-/// Whether the GPU has thread block clusters, and the module has code for them. Tenon's own kernels, which are for
-/// float32, need that.
+/// Whether the GPU has thread block clusters, and the module has code for them. `runInClusters` needs that.
 [[nodiscard]] bool hasClusters(Context& context);
 
 inline constexpr std::int64_t kMaxUnitsInClusters = 256;

@@ -35,7 +35,7 @@ void forEachLine(const Tensor& x, const F& f) {
 bool attention(Context& /*context*/, Tensor& out, const Tensor& queries, const Tensor& keys, const Tensor& values,
                const kernels::AttentionSettings& settings) {
   if (backend::isDryRun()) return true;
-  const auto& [scale, softCap, band, mask, lengths, blindResult] = settings;
+  const auto& [scale, softCap, band, mask, lengths, fullyMaskedResult] = settings;
   forEachLine(out, [&](std::int64_t item, std::int64_t head, std::int64_t place) {
     const std::int64_t keyHead = head / (out.size(1) / keys.size(1));
     const std::int64_t used = lengths ? Elements(*lengths).get<std::int64_t>(item * lengths->strides()[0]) : INT64_MAX;
@@ -62,7 +62,7 @@ bool attention(Context& /*context*/, Tensor& out, const Tensor& queries, const T
       for (std::int64_t i = 0; i < out.size(3); ++i) sums[i] += weight * value[i];
     }
     const Line result(out, item, head, place);
-    for (std::int64_t i = 0; i < out.size(3); ++i) result.set(i, scores.empty() ? blindResult : sums[i] / total);
+    for (std::int64_t i = 0; i < out.size(3); ++i) result.set(i, scores.empty() ? fullyMaskedResult : sums[i] / total);
   });
   return true;
 }

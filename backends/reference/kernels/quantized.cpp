@@ -38,7 +38,7 @@ bool dequantizeRows(Context& /*context*/, Tensor& out, const kernels::QuantizedP
 }
 
 void roundToInt8(std::span<double> block) {
-  float magnitude = kernels::kLeastBlockMagnitude;
+  float magnitude = kernels::kMinBlockMagnitude;
   for (const double value : block) magnitude = kernels::Maximum::apply(magnitude, std::abs(cast<float>(value)));
   for (double& value : block) value = double{std::rint(cast<float>(value) * (127 / magnitude))} * (magnitude / 127);
 }

@@ -8,10 +8,8 @@
 namespace tenon::vulkan {
 namespace {
 
-constexpr std::int64_t kLeastStagingBytes = 64 << 10;
+constexpr std::int64_t kMinStagingBytes = 64 << 10;
 constexpr std::int64_t kMaxStagingBytes = 8 << 20;
-
-std::int64_t wireBytes(const Copy& copy) { return copy.loop.size() * itemSize(copy.narrowerType()); }
 
 struct StagedPart {
   std::byte* onHost;
@@ -20,7 +18,7 @@ struct StagedPart {
 
 /// Room for a copy in the first buffer, which is swapped for the other when it is full.
 StagedPart takeRoom(VulkanQueue& queue, const Copy& copy) {
-  const std::int64_t bytes = ceilDiv(wireBytes(copy), 64) * 64;
+  const std::int64_t bytes = ceilDiv(copy.stagedBytes(), 64) * 64;
   auto& [buffer, other] = queue.staging();
   const auto size = [&first = buffer] { return first.memory ? static_cast<std::int64_t>(first.memory->size()) : 0; };
   if (buffer.used + bytes > size()) {
@@ -30,7 +28,7 @@ StagedPart takeRoom(VulkanQueue& queue, const Copy& copy) {
     buffer.used = 0;
     if (bytes > size()) {
       buffer.memory = std::make_unique<Buffer>(queue.gpu().memory, Buffer::Use::Host,
-                                               std::max(ceilPowerOfTwo(bytes), kLeastStagingBytes));
+                                               std::max(ceilPowerOfTwo(bytes), kMinStagingBytes));
     }
   }
   const std::int64_t offset = std::exchange(buffer.used, buffer.used + bytes);
@@ -58,7 +56,7 @@ void stageUpload(const Context& context, const Copy& copy) {
   VulkanQueue& queue = queueOf(context);
   // Writing in place has to wait for the queued work, which a small copy is not worth.
   if (std::byte* const to = mapped(queue, copy.to);
-      to != nullptr && (wireBytes(copy) > kLeastStagingBytes || queue.isIdle())) {
+      to != nullptr && (copy.stagedBytes() > kMinStagingBytes || queue.isIdle())) {
     queue.synchronize();
     return backend::copyOnHost({to, copy.from, copy.toType, copy.fromType, copy.loop});
   }

@@ -20,8 +20,7 @@ class VulkanTensorImpl final : public TensorImpl {
     if (const std::byte* const from = reachable(context, copy, copy.from))
       return vulkan::copyCast(context, {copy.to, from, copy.toType, copy.fromType, copy.loop});
     if (copy.pinned) queueOf(context).synchronize();
-    const bool isOneValue = std::ranges::all_of(copy.loop.strides[Copy::kFrom], [](auto step) { return step == 0; });
-    (isOneValue ? fill : stageUpload)(context, copy);
+    (copy.isOneValue() ? fill : stageUpload)(context, copy);
   }
 
   void copyCastToHost(Context& context, const Copy& copy) override {

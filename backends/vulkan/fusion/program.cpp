@@ -14,7 +14,7 @@ using Kind = FusedProgram::Kind;
 using ProgramLoop = decltype(FusedProgram::loop);
 
 /// Below this, packets would not repay the time to compile their shader.
-constexpr std::int64_t kLeastPacketed = 1 << 15;
+constexpr std::int64_t kMinPacketed = 1 << 15;
 
 Code libraryFor(const PhysicalDevice& device) {
   return shaders::Elementwise::kShader.at(
@@ -56,7 +56,7 @@ class ProgramRun {
     const DType widest = *std::ranges::max_element(std::span(dtypes_).first(count_), {}, itemSize);
     const std::int64_t width = packetWidth(widest, {}, {});
     const std::int64_t rest = loop_.shape[-1] % width;
-    if (loop_.size() < kLeastPacketed || (rest != 0 && loop_.rank() > 1) || accessOf(0, width) != shaders::kPacked)
+    if (loop_.size() < kMinPacketed || (rest != 0 && loop_.rank() > 1) || accessOf(0, width) != shaders::kPacked)
       return dispatch(context, 1);
     loop_.shape[-1] -= rest;
     dispatch(context, width);

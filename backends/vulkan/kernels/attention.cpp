@@ -37,7 +37,7 @@ class AttentionJob {
                    .window = std::min(settings.band.window, keys.size(2)),
                    .scale = settings.scale,
                    .softCap = settings.softCap,
-                   .blindResult = settings.blindResult,
+                   .fullyMaskedResult = settings.fullyMaskedResult,
                    .heads = queries.size(1),
                    .headsForEachKey = queries.size(1) / keys.size(1)},
         settings_(settings),

@@ -6,7 +6,7 @@ namespace tenon::vulkan {
 namespace {
 
 /// A group with fewer outputs would leave most of a tile empty.
-constexpr std::int64_t kLeastTiledOutputs = 8;
+constexpr std::int64_t kMinTiledOutputs = 8;
 
 /// A view with that axis moved to the end.
 Tensor withLast(const Tensor& x, int axis) { return x.unsqueeze(x.rank()).transpose(axis, -1).squeeze(axis); }
@@ -79,15 +79,15 @@ bool convolve(Context& context, Tensor& out, const Tensor& x, const Tensor& weig
   if (std::max(out.size(), 8 * x.size() / std::min<std::int64_t>(x.size(1), 8)) > kMaxCount) return false;
   Tensor image = withLast(x, 1);
   Tensor filters = withLast(weight, 1);
-  if (out.size(1) / groups < kLeastTiledOutputs && weight.size() / weight.size(0) <= 256) {
+  if (out.size(1) / groups < kMinTiledOutputs && weight.size() / weight.size(0) <= 256) {
     convolveDirectly(context, out, weight, productOf(out, image, filters, windows, groups, epilogue));
     return true;
   }
   const bool onMatrices = usesMatrices(context, x.dtype()) && (groups == 1 || weight.size(1) % 8 == 0);
   if (onMatrices) image = inPackets(context, image), filters = inPackets(context, filters);
   Product product = productOf(out, image, context.read(filters.contiguous()), windows, groups, epilogue);
-  if (groups == 1 && windows.kernel.product() == 1 && windows.stride.product() == 1 && image.isContiguous() &&
-      product.arguments.columnStride == 1 && x.size() / x.size(1) == out.size() / out.size(1)) {  // A plain product.
+  if (groups == 1 && windows.isPointwise() && image.isContiguous() && product.arguments.columnStride == 1 &&
+      x.size() / x.size(1) == out.size() / out.size(1)) {  // A plain product.
     product.axes = 0;
     product.arguments.left.rowStride = image.shape()[-1];
     product.arguments.itemStride = out.size(1);

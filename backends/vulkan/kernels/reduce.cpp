@@ -18,7 +18,7 @@ void foldInPasses(Context& context, const Fold& fold, const Tensor& out, const T
   const std::int64_t outer = x.size(0);
   const std::int64_t inner = x.size(2);
   const bool packsCount = inner == 1;
-  const bool widensEasily = arithmeticOf(x.dtype()) == arithmeticOf(fold.working) && x.dtype() <= DType::Float64;
+  const bool widensEasily = arithmeticOf(x.dtype()) == arithmeticOf(fold.working) && !kernels::isFloat8(x.dtype());
   const std::int64_t width =
       x.size() < 1 << 14 || !widensEasily ? 1 : packetWidth(x.dtype(), {packsCount ? x.size(1) : inner}, {x});
   const std::int64_t steps = x.size(1) / (packsCount ? width : 1);

@@ -55,7 +55,7 @@ Packet sumPlainly(const uint item, const uint head, const uint query, const uvec
 }
 
 void storeResults(const uint64_t line, const uint at, Packet sums, const float total) {
-  [[unroll]] for (uint i = 0; i < 8; ++i) sums.at[i] = total == 0 ? args.blindResult : sums.at[i] / total;
+  [[unroll]] for (uint i = 0; i < 8; ++i) sums.at[i] = total == 0 ? args.fullyMaskedResult : sums.at[i] / total;
   storePacket(line, at, sums);
 }
 
@@ -107,10 +107,10 @@ void main() {
       maximum = max(maximum, scores[i]);
     }
     [[unroll]] for (uint gap = 1; gap < kLanes; gap *= 2) maximum = max(maximum, subgroupShuffleXor(maximum, gap));
-    const float fading = weightOf(before, maximum);
-    total *= fading;
+    const float decay = weightOf(before, maximum);
+    total *= decay;
     subgroupBarrier();
-    for (uint i = lane; i < kN / 4; i += kLanes) tiles[scratch + row * kScoreLine + i] = uvec4(floatBitsToUint(fading));
+    for (uint i = lane; i < kN / 4; i += kLanes) tiles[scratch + row * kScoreLine + i] = uvec4(floatBitsToUint(decay));
     subgroupBarrier();
     SumMatrix factors;
     coopMatLoad(factors, tiles, scratch, kScoreLine, kByRows);

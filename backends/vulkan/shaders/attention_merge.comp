@@ -22,6 +22,6 @@ void main() {
     vec2 sums = vec2(0);
     for (uint split = 0; split < args.splits.value; ++split)
       sums += weightOf(partialOf(split, args.valueWidth), greatest) * vec2(partialOf(split, i), partialOf(split, args.valueWidth + 1));
-    storeFloat(lineOf(args.results, item, head, query, kDType), i, sums.y == 0 ? args.blindResult : sums.x / sums.y);
+    storeFloat(lineOf(args.results, item, head, query, kDType), i, sums.y == 0 ? args.fullyMaskedResult : sums.x / sums.y);
   }
 }

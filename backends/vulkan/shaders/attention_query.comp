@@ -98,9 +98,9 @@ void main() {
       scores[n] = scoreOf(product, scores[n]);
       maximum = max(maximum, scores[n]);
     }
-    const float fading = weightOf(before, maximum);
-    total *= fading;
-    [[unroll]] for (uint i = 0; i < kHeld * kWidth; ++i) sums[i / kWidth].at[i % kWidth] *= fading;
+    const float decay = weightOf(before, maximum);
+    total *= decay;
+    [[unroll]] for (uint i = 0; i < kHeld * kWidth; ++i) sums[i / kWidth].at[i % kWidth] *= decay;
     [[unroll]] for (uint n = 0; n < kInFlight; ++n) {
       if (scores[n] == -kInfinity) continue;
       const float weight = weightOf(scores[n], maximum);
@@ -113,20 +113,20 @@ void main() {
   }
 
   const float greatest = foldTeam(vec4(maximum, 0, 0, 0), kTakesMaximum, kLanes, kTeams).x;
-  const float fading = weightOf(maximum, greatest);
+  const float decay = weightOf(maximum, greatest);
   [[unroll]] for (uint i = 0; i < kHeld * kWidth; ++i) {
-    float sum = sums[i / kWidth].at[i % kWidth] * fading;
+    float sum = sums[i / kWidth].at[i % kWidth] * decay;
     [[unroll]] for (uint gap = kLanes; gap < kSubgroup; gap *= 2) sum += subgroupShuffleXor(sum, gap);
     if (gl_SubgroupInvocationID < kLanes) subgroupSums[gl_SubgroupID][placeOf(i / kWidth) + i % kWidth] = sum;
   }
-  total = foldTeam(vec4(total * fading, 0, 0, 0), kAdds, kLanes, kTeams).x;
+  total = foldTeam(vec4(total * decay, 0, 0, 0), kAdds, kLanes, kTeams).x;
   barrier();
   const int64_t partial = int64_t(group()) * (args.valueWidth + 2);
   for (uint i = thread(); i < args.valueWidth; i += kThreads) {
     float sum = 0;
     for (uint other = 0; other < kThreads / kSubgroup; ++other) sum += subgroupSums[other][i];
     if (args.partials != 0) storeBits(args.partials, partial + i, kFloat32, floatBitsToUint(sum));
-    else storeFloat(lineOf(args.results, item, head, query, kDType), i, total == 0 ? args.blindResult : sum / total);
+    else storeFloat(lineOf(args.results, item, head, query, kDType), i, total == 0 ? args.fullyMaskedResult : sum / total);
   }
   if (args.partials != 0 && thread() < 2) storeBits(args.partials, partial + args.valueWidth + thread(), kFloat32, floatBitsToUint(thread() == 0 ? greatest : total));
 }

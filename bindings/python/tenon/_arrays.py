@@ -14,7 +14,7 @@ from ._dtypes import NOT_IN_NUMPY, DType
 _HOST = (1, 0)  # As DLPack names it.
 
 
-def stand_in(dtype: str) -> np.dtype[Any]:
+def storage_dtype(dtype: str) -> np.dtype[Any]:
     """NumPy's dtype of that name, or its unsigned integer of that size."""
     return np.dtype(("u2" if dtype == DType.bfloat16 else "u1") if dtype in NOT_IN_NUMPY else str(dtype))
 
@@ -67,7 +67,7 @@ def asarray(
             dtype = DType.float32
     if array.dtype.name not in DType:
         raise TypeError(f"asarray: Tenon has no dtype for {array.dtype}")
-    plain = array.view(stand_in(array.dtype.name).newbyteorder(array.dtype.byteorder))
+    plain = array.view(storage_dtype(array.dtype.name).newbyteorder(array.dtype.byteorder))
     usable = np.require(plain, plain.dtype.newbyteorder("="), ["ALIGNED"])
     if copy is False and array.size > 0 and not np.may_share_memory(usable, array):
         raise ValueError(f"asarray: an array of {array.dtype} with this alignment takes a copy")
@@ -76,7 +76,7 @@ def asarray(
 
 def host_array(x: Tensor, copy: bool | None = None) -> NDArray[Any]:
     """For a tensor on the host. The floats that NumPy lacks come as their bits."""
-    dtype = stand_in(x.dtype)
+    dtype = storage_dtype(x.dtype)
     if x.size == 0:
         return np.empty(x.shape, dtype)
     owner, address, is_read_only, strides = _core._lend(x, copy)

@@ -769,7 +769,7 @@ class _Model:
 
     def __init__(self, source: bytes | str | os.PathLike, device: str | None = None, *, folder: str | os.PathLike | None = None, threads: int | None = None, optimization: str = 'full', skip_passes: Sequence[str] = (), precision: str = 'float32', memory_limit: int | None = None, warm_up: Mapping[str, int | tuple[int, int]] | None = None, operators: Mapping[tuple[str, str], Callable] | None = None, seed: int | None = None, append_in_place: bool = False, weight_bits: int | None = None, int8_activations: bool = False, exact: bool = False) -> None:
         """
-        `folder` is where the external data of bytes is. docs/onnx.md describes the other options.
+        `folder` is where the external data of bytes is. docs/onnx-options.md describes the other options.
         """
 
     def __reduce__(self) -> Any: ...

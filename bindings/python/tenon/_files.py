@@ -12,7 +12,7 @@ type Path = str | os.PathLike[str]
 
 
 def load(source: Path | bytes, /, *, dtype: DTypeLike | None = None, device: str | None = None) -> Any:
-    """The tensor of an npy file, or a dict of those in an npz or safetensors file or an index of shards.
+    """The tensor of an npy file, or a dict of those in an npz, safetensors or GGUF file or an index of shards.
 
     `source` is a path, or the bytes of a file. `TensorFile` loads single tensors by name.
     """

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import host_array, stand_in
+from ._arrays import host_array, storage_dtype
 from ._core import Tensor, _from_buffer, _Model
 
 type Reduction = tuple[Callable[..., Any], tuple[Any, ...]]
@@ -21,7 +21,7 @@ def reduce_tensor(x: Tensor, protocol: int) -> Reduction:
 
 def rebuild_tensor(data: Any, shape: tuple[int, ...], dtype: str, device: str) -> Tensor:
     """On the host it shares `data`, and is read-only if that is."""
-    values = np.require(np.frombuffer(data, stand_in(dtype)), requirements=["ALIGNED"])
+    values = np.require(np.frombuffer(data, storage_dtype(dtype)), requirements=["ALIGNED"])
     return _from_buffer(values.reshape(shape), dtype).to(device)
 
 

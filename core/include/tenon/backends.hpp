@@ -38,7 +38,7 @@ struct BackendInfo {
 /// Adds a folder that is searched for modules, ahead of `TENON_BACKEND_PATH` and the one beside libtenon.
 TENON_API void addBackendFolder(const std::filesystem::path& folder);
 
-/// That of the libtenon in use: "0.1.0".
+/// That of the libtenon in use, such as "0.2.0".
 [[nodiscard]] TENON_API std::string_view version() noexcept;
 
 }  // namespace tenon

@@ -18,6 +18,8 @@ void dropDeadSteps(Recording& recording);
 class StepEditor;
 
 void fuseAttention(Recording& recording, StepEditor& editor);
+/// Some exporters repeat shared heads even for an operator that could share them.
+void shareRepeatedHeads(Recording& recording, StepEditor& editor);
 void fuseRotaryEmbeddings(Recording& recording, StepEditor& editor);
 
 /// Folds a bias, a residual and an activation into the product or the convolution before them, where the backend's

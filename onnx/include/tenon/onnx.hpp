@@ -82,14 +82,14 @@ enum class Precision {
 };
 
 struct ExtentRange {
-  std::int64_t least = 1;
-  std::int64_t most = least;
+  std::int64_t min = 1;
+  std::int64_t max = min;
 };
 
 struct ModelOptions {
   int threads = 0;  ///< On the host, for this model alone; 0 follows `threadCount`.
   Optimization optimization = Optimization::Full;
-  std::vector<std::string> skippedPasses{};  ///< By the names in docs/onnx.md.
+  std::vector<std::string> skipPasses{};  ///< By the names in docs/onnx.md.
   Precision precision = Precision::Float32;
   /// The bytes of the device that the weights and the runs under way may take together.
   std::optional<std::int64_t> memoryLimit{};
@@ -101,7 +101,7 @@ struct ModelOptions {
   std::optional<std::uint64_t> seed{};
   /// For a decoder. Each `present` output is then a view with room to spare, which the run that takes it as `past`
   /// appends to. It keeps its values, but shares them with other presents, so do not write to it.
-  bool appendsInPlace = false;
+  bool appendInPlace = false;
   /// Quantises the float matrices of products as they load, to 4, 5, 6 or 8 bits in groups of 32; 0 leaves them.
   int weightBits = 0;
   /// `QuantizedMatrix::withInt8Activations` for those, and for the matrices that the file has quantised in blocks.
@@ -114,7 +114,7 @@ struct RunOptions {
   /// If any are named, only what those need runs.
   std::vector<std::string> outputs{};
   /// Tensors to write outputs into, with their shapes and dtypes. A row-major one on the model's device takes no copy.
-  Tensors into{};
+  Tensors out{};
   /// Called on the running thread, between kernels and within long ones. If it gives true, `run` throws CancelledError.
   std::function<bool()> isCancelled{};
 };
@@ -135,7 +135,7 @@ class TENON_API Model {
   [[nodiscard]] Device device() const noexcept;
 
   /// The inputs may be on any device. One of another dtype is cast if no value changes, or from float64 to float32.
-  /// The outputs are row-major, on the model's device, and the caller's own, but for the caches of `appendsInPlace`.
+  /// The outputs are row-major, on the model's device, and the caller's own, but for the caches of `appendInPlace`.
   [[nodiscard]] Tensors run(const Tensors& inputs, const RunOptions& options = {}) const;
 
   /// The same with sequences and optionals. `run` throws ValueError for an output that is no tensor.

@@ -30,7 +30,7 @@ class AppendingSchedule {
   AppendingSchedule(const AppendingSchedule&) = delete;
   AppendingSchedule& operator=(const AppendingSchedule&) = delete;
 
-  /// The inputs of the instruction that appends. It gives the buffer up to the total length, or throws Misfit.
+  /// The inputs of the instruction that appends. It gives the buffer up to the total length, or throws CannotAppend.
   enum Input : std::size_t { kBuffer, kNew, kStart, kTotal, kLength };
 
   [[nodiscard]] static bool appends(const Instruction& instruction);

@@ -7,9 +7,6 @@
 
 namespace tenon::onnx {
 
-/// Text that two nodes share only if they do the same to the same inputs. It reads their attributes.
-[[nodiscard]] std::string behaviourOf(const Node& node);
-
 /// Finds the light values that are equal at every length. Each layer of a decoder cuts the mask to the length of its
 /// own cache, and the host need do that only once.
 class EqualValues {

@@ -10,7 +10,7 @@
 namespace tenon::onnx {
 
 /// The places of a tensor that lie past the true length.
-struct Padding {
+struct CachePadding {
   enum class Holds {
     Zeros,    ///< As in a cache.
     Scores,   ///< Nothing above 0, nor NaN unless the true scores give that too.
@@ -38,7 +38,7 @@ struct Traced {
   Kind kind = Kind::Heavy;
   Value value{};
   Linear linear{};
-  Padding padding{};  ///< Of a Past, only the axis.
+  CachePadding padding{};  ///< Of a Past, only the axis.
 
   [[nodiscard]] bool isLight() const { return kind < Kind::Heavy; }
   [[nodiscard]] const Tensor& tensor() const { return value.host.defined() ? value.host : value.device; }
@@ -53,9 +53,9 @@ using TracedInputs = std::span<Traced* const>;
 
 /// How a node that has a Padded input gives, in its true places, what it would without the padding.
 struct PaddedUse {
-  std::optional<Padding> result{};    ///< Absent if the result has no such axis.
-  std::optional<std::size_t> mask{};  ///< The input that must be padded as a mask, or be made one if it is left out.
-  bool needsHiding = false;           ///< Whether a mask has to be added to its first input.
+  std::optional<CachePadding> result{};  ///< Absent if the result has no such axis.
+  std::optional<std::size_t> mask{};     ///< The input that must be padded as a mask, or be made one if it is left out.
+  bool needsHiding = false;              ///< Whether a mask has to be added to its first input.
 };
 
 /// Absent unless that can be shown. `result` is its first output at the length `past`, and `axis` is a Softmax's.

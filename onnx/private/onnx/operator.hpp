@@ -40,11 +40,17 @@ enum class WeightForm {
   GroupedFilters,    ///< Any other convolution's.
 };
 
+/// A kernel that holds some of its node's weights, and their bytes.
+struct Prepacked {
+  Kernel kernel{};
+  std::int64_t bytes = 0;
+};
+
 struct Operator {
   static constexpr std::size_t kAny = SIZE_MAX;
 
   std::int64_t since;  ///< The opset from which it has had a meaning that Tenon knows.
-  std::size_t leastInputs;
+  std::size_t minInputs;
   std::size_t maxInputs;
   std::function<Kernel(NodeInfo&)> load{};  ///< Throws UnsupportedError.
 
@@ -68,7 +74,7 @@ struct Operator {
 
   /// If it keeps some inputs in a form of its own: a kernel that has those already, or null if the node does not suit.
   /// That kernel uses its own if they are all left out or constant.
-  std::function<Kernel(NodeInfo&, Device)> prepack{};
+  std::function<Prepacked(NodeInfo&, Device)> prepack{};
   InputSet prepackedInputs{};
 };
 
@@ -101,7 +107,7 @@ using Operators = std::map<std::string_view, Operator>;
 [[nodiscard]] Operators linearAttentionOperators();
 [[nodiscard]] Operators loopOperators();
 [[nodiscard]] Operators lossOperators();
-[[nodiscard]] Operators makingOperators();
+[[nodiscard]] Operators creationOperators();
 [[nodiscard]] Operators matmulOperators();
 [[nodiscard]] Operators normOperators();
 [[nodiscard]] Operators padOperators();

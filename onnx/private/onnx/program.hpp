@@ -42,6 +42,8 @@ struct Node {
   bool isRandom = false;
   bool isCustom = false;  ///< The application's own.
 
+  /// kNoValue if it is left out, at the end too.
+  [[nodiscard]] ValueId input(std::size_t i) const { return i < inputs.size() ? inputs[i] : kNoValue; }
   /// Whether it is that operator of Tenon's own, and not the application's in its place.
   [[nodiscard]] bool is(std::string_view name) const { return op == name && !isCustom; }
   /// Whether its kernel gives the same tensors whenever it gets the same.
@@ -81,6 +83,12 @@ std::vector<std::string> loadOperator(Node& node, const Program& program);
 
 /// Makes the node a call of the application's operator. Throws UnsupportedError.
 void loadCustomOperator(Node& node, const CustomOperator& custom);
+
+/// Bytes that two nodes share only if they do the same to the same inputs. It reads their attributes.
+[[nodiscard]] std::string behaviourOf(const Node& node);
+
+/// How often each value is used, by nodes and as an output.
+[[nodiscard]] std::vector<std::size_t> countUses(const Program& program);
 
 /// Puts each node after those that it needs, and keeps the given order where that is sound. Throws FileError for a
 /// cycle.

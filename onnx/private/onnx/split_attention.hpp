@@ -37,12 +37,12 @@ struct SplitAttention {
   std::vector<LengthCheck> checks;
 };
 
-/// `length` and `total` are the values that hold the past's length and the present's. Kernels throw Misfit for a call
-/// that only the whole can serve.
+/// `length` and `total` are the values that hold the past's length and the present's. Kernels throw CannotAppend for a
+/// call that only the whole can serve.
 [[nodiscard]] SplitAttention splitAttention(const Node& node, const Program& program, ValueId length, ValueId total,
                                             const std::function<ValueId()>& newId);
 
 /// What an inner operator throws where a run cannot append in place.
-struct Misfit : std::exception {};
+struct CannotAppend : std::exception {};
 
 }  // namespace tenon::onnx

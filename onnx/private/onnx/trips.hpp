@@ -10,7 +10,7 @@ namespace tenon::onnx {
 [[nodiscard]] inline Operator withBody(std::int64_t since, const std::function<ValueKernel(NodeInfo&)>& load,
                                        InputSet hostInputs = {}) {
   return {.since = since,
-          .leastInputs = 0,
+          .minInputs = 0,
           .maxInputs = Operator::kAny,
           .hostInputs = hostInputs,
           .regions = {"body"},

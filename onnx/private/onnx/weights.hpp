@@ -23,11 +23,11 @@ struct Placement {
 };
 
 /// Has each operator that keeps weights in a form of its own make that, and takes those inputs from its node. Gives
-/// their bytes.
-[[nodiscard]] std::int64_t prepackOperators(Program& program, Device device);
+/// their bytes, and throws OutOfMemoryError at the node that takes those past `maxBytes`.
+[[nodiscard]] std::int64_t prepackOperators(Program& program, Device device, std::int64_t maxBytes);
 
 /// Takes the constants that the schedule uses from the program, one at a time, and drops the rest. Throws
-/// OutOfMemoryError before they pass `maxBytes`.
+/// OutOfMemoryError at the one that passes `maxBytes`: before it takes memory, unless it is quantised.
 [[nodiscard]] Weights placeWeights(Program& program, const Schedule& schedule, const std::vector<bool>& isNeededOnHost,
                                    const Placement& placement);
 

@@ -13,4 +13,16 @@ namespace tenon {
 
 [[nodiscard]] Tensor makeChannelsLast(const Shape& shape, DType dtype, Device device);
 
+/// That, or a row-major tensor.
+[[nodiscard]] inline Tensor makeInOrder(const Shape& shape, DType dtype, Device device, bool channelsLast) {
+  return channelsLast ? makeChannelsLast(shape, dtype, device) : Tensor(shape, dtype, device);
+}
+
+/// [batch, channels, lengths...]
+[[nodiscard]] inline Shape imageShape(std::int64_t batch, std::int64_t channels, Shape lengths) {
+  lengths.insert(0, channels);
+  lengths.insert(0, batch);
+  return lengths;
+}
+
 }  // namespace tenon

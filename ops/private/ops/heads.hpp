@@ -24,12 +24,12 @@ inline void requireHeads(std::string_view op, std::string_view role, const Tenso
 }
 
 /// Integers with one value, or one for each of `count` items, as int64 [count].
-[[nodiscard]] inline Tensor forEachItem(std::string_view op, std::string_view role, const Tensor& given,
-                                        std::int64_t count) {
+[[nodiscard]] inline Tensor checkedPerItem(std::string_view op, std::string_view role, const Tensor& given,
+                                           std::int64_t count) {
   if (!isInteger(given.dtype())) fail<DTypeError>(op, "the {} must be integers, not {}", role, given.dtype());
   if (given.rank() > 1 || (given.size() != 1 && given.size() != count))
     fail<ShapeError>(op, "the {} must have one value, or one for each of {} items, not {}", role, count, given.shape());
-  return asDType(given, DType::Int64).expand({count});
+  return saturatedToInt64(given).expand({count});
 }
 
 }  // namespace tenon

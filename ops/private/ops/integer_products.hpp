@@ -10,6 +10,6 @@ namespace tenon {
 void requireCodes(std::string_view op, std::string_view name, const Tensor& x);
 
 /// `matmul`, as int32, of float32 whole numbers whose magnitudes are below 256.
-[[nodiscard]] Tensor exactMatmul(const Tensor& a, const Tensor& b);
+[[nodiscard]] Tensor matmulAsInt32(const Tensor& a, const Tensor& b);
 
 }  // namespace tenon

@@ -20,6 +20,9 @@ namespace tenon {
 /// `x` if it has that dtype already.
 [[nodiscard]] inline Tensor asDType(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : x.to(dtype); }
 
+/// For indices and lengths: a huge unsigned one must stay out of range, rather than wrap to a negative one.
+[[nodiscard]] Tensor saturatedToInt64(const Tensor& integers);
+
 /// `x` in row-major order and that dtype, with one copy at most.
 [[nodiscard]] inline Tensor asDense(const Tensor& x, DType dtype) {
   return x.dtype() == dtype ? x.contiguous() : x.to(dtype);

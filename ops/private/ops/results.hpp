@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 
 #include <tenon/operand.hpp>
@@ -22,5 +23,8 @@ class DenseResult {
   Out out_;
   Tensor dense_;
 };
+
+/// That of `linear`'s result, for a weight of any kind. Throws unless x, the weight and the bias fit.
+[[nodiscard]] Shape checkedLinearShape(const Tensor& x, const Shape& weight, const std::optional<Tensor>& bias = {});
 
 }  // namespace tenon

@@ -4,7 +4,7 @@
 
 /* NOLINTBEGIN(modernize-macro-to-enum): they are for #if. */
 #define TENON_VERSION_MAJOR 0
-#define TENON_VERSION_MINOR 1
+#define TENON_VERSION_MINOR 2
 #define TENON_VERSION_PATCH 0
 /* NOLINTEND(modernize-macro-to-enum) */
 

@@ -55,6 +55,10 @@ static void quantize(const tenon_tensor* half) {
   const char* type = NULL;
   tenon_quantized_matrix_info info;
   check(tenon_file_open("weights.gguf", &file) == TENON_OK, __LINE__);
+  const char* const* keys = NULL;
+  size_t key_count = 0;
+  check(tenon_file_metadata_keys(file, &keys, &key_count) == TENON_OK && key_count == 1, __LINE__);
+  check(strcmp(keys[0], "general.architecture") == 0, __LINE__);
   check(tenon_file_quantization(file, "w", &type) == TENON_OK && strcmp(type, "Q8_0") == 0, __LINE__);
   check(tenon_file_load_quantized(file, "w", "cpu", &matrix) == TENON_OK, __LINE__);
   check(tenon_quantized_matrix_describe(matrix, &info) == TENON_OK && info.outputs == 2 && info.inputs == 32, __LINE__);

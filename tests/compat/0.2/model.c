@@ -42,11 +42,11 @@ int main(void) {
   int calls = 0;
   tenon_model_options* options = NULL;
   tenon_model* model = NULL;
-  OK(tenon_model_options_new(&options));
+  OK(tenon_model_options_create(&options));
   CHECK(tenon_model_open_with("custom.onnx", "cpu", options, &model) == TENON_UNSUPPORTED_ERROR);
   CHECK(tenon_model_from_memory_with("", 0, "cpu", NULL, options, &model) == TENON_FILE_ERROR);
   OK(tenon_model_options_set_threads(options, 1));
-  OK(tenon_model_options_set_optimization(options, TENON_OPTIMIZE_BASIC));
+  OK(tenon_model_options_set_optimization(options, TENON_OPTIMIZATION_BASIC));
   OK(tenon_model_options_skip_pass(options, "merge-repeats"));
   OK(tenon_model_options_set_precision(options, TENON_PRECISION_TF32));
   OK(tenon_model_options_set_memory_limit(options, 1 << 20));
@@ -67,6 +67,11 @@ int main(void) {
   OK(tenon_model_metadata_keys(model, &keys, &count));
   OK(tenon_model_metadata(model, keys[0], &text));
   CHECK(count == 1 && strcmp(text, "metres") == 0);
+  tenon_dtype dtype = TENON_BOOL;
+  const int64_t* shape = NULL;
+  OK(tenon_model_port(model, "x", &dtype, &shape, &count));
+  CHECK(dtype == TENON_FLOAT32 && count == 1 && shape[0] == -1);
+  CHECK(tenon_model_port(model, "absent", &dtype, &shape, &count) == TENON_VALUE_ERROR);
   OK(tenon_model_origin(model, &text, NULL, &version));
   CHECK(strcmp(text, "maker") == 0 && version == 7);
 

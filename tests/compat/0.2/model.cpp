@@ -24,13 +24,13 @@ int main() try {
   const onnx::Model model("custom.onnx", "cpu",
                           {.threads = 1,
                            .optimization = onnx::Optimization::Full,
-                           .skippedPasses = {"gelus"},
+                           .skipPasses = {"gelus"},
                            .precision = onnx::Precision::Float16,
                            .memoryLimit = 1 << 20,
                            .warmUp = {{"n", {1, 4}}},
                            .operators = {{{"com.example", "Scale"}, scale}},
                            .seed = 1,
-                           .appendsInPlace = true,
+                           .appendInPlace = true,
                            .weightBits = 8,
                            .int8Activations = true});
   const onnx::Summary& summary = model.summary();
@@ -39,7 +39,7 @@ int main() try {
 
   const onnx::Tensors inputs{{"x", tensor({1.0F, 2.0F})}};
   const Tensor y = zeros({2});
-  const onnx::Tensors outputs = model.run(inputs, {.outputs = {"scaled"}, .into = {{"scaled", y}}});
+  const onnx::Tensors outputs = model.run(inputs, {.outputs = {"scaled"}, .out = {{"scaled", y}}});
   check(outputs.size() == 1 && outputs.at("scaled").sharesStorage(y) && y.toVector<int>() == std::vector{3, 6});
   const onnx::Values values = model.runValues({.tensors = inputs, .sequences = {}}, {.outputs = {"scaled"}});
   check(values.tensors.size() == 1 && values.sequences.empty());

@@ -40,6 +40,14 @@ model = t.onnx.Model(Path(__file__).parents[1] / "0.1" / "stored" / "affine.onnx
 assert "batch" in repr(model.inputs["x"])
 assert pickle.loads(pickle.dumps(model)).inputs.keys() == {"x"} and pickle.loads(pickle.dumps(seven)).item() == 7
 
+for name in ("saved.npz", "saved.safetensors"):
+    saved = t.load(name)
+    assert saved["counts"].tolist() == [[1, -2], [3, 1 << 40]] and saved["größe"].tolist() == [0.5] * 100
+assert t.TensorFile("saved.safetensors").metadata == {"release": "0.2"}
+stored = pickle.loads(Path("objects.pickle").read_bytes())
+assert stored["tensor"].dtype == t.bfloat16 and stored["tensor"].tolist() == [[0.5, 1, 2], [-4, 8, 16]]
+assert stored["model"].run({"x": t.ones((1, 3))})["y"].tolist() == [[3, 12]]
+
 model = t.onnx.Model(
     "custom.onnx",
     threads=1,

@@ -20,7 +20,7 @@ layout(scalar, binding = 0) uniform AttentionArguments {
   uint window;
   float scale;
   float softCap;
-  float blindResult;
+  float fullyMaskedResult;
   Divisor heads;
   Divisor headsForEachKey;
   Divisor queryBlocks;

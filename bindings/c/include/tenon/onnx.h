@@ -24,6 +24,11 @@ void tenon_model_free(tenon_model* model);
 tenon_status tenon_model_inputs(const tenon_model* model, const char* const** names, size_t* count);
 tenon_status tenon_model_outputs(const tenon_model* model, const char* const** names, size_t* count);
 
+/** What the model declares of an input or an output. An extent that may vary is -1. If it declares no dtype, that is
+ * TENON_SAME_DTYPE; if no shape, that is null. The shape lasts as long as the model. */
+tenon_status tenon_model_port(const tenon_model* model, const char* name, tenon_dtype* dtype, const int64_t** shape,
+                              size_t* rank);
+
 /** `outputs` has a place for each of the model's, in their order. */
 tenon_status tenon_model_run(const tenon_model* model, const char* const* names, const tenon_tensor* const* inputs,
                              size_t count, tenon_tensor** outputs);
@@ -50,7 +55,7 @@ tenon_status tenon_model_run_for(const tenon_model* model, const char* const* na
 typedef struct tenon_model_options tenon_model_options;
 
 typedef int32_t tenon_optimization;
-enum { TENON_OPTIMIZE_NONE = 0, TENON_OPTIMIZE_BASIC = 1, TENON_OPTIMIZE_FULL = 2 };
+enum { TENON_OPTIMIZATION_NONE = 0, TENON_OPTIMIZATION_BASIC = 1, TENON_OPTIMIZATION_FULL = 2 };
 
 typedef int32_t tenon_precision;
 enum {
@@ -60,10 +65,10 @@ enum {
   TENON_PRECISION_FLOAT16 = 3
 };
 
-tenon_status tenon_model_options_new(tenon_model_options** result);
+tenon_status tenon_model_options_create(tenon_model_options** result);
 void tenon_model_options_free(tenon_model_options* options);
 
-tenon_status tenon_model_options_set_threads(tenon_model_options* options, int threads);
+tenon_status tenon_model_options_set_threads(tenon_model_options* options, int32_t threads);
 tenon_status tenon_model_options_set_optimization(tenon_model_options* options, tenon_optimization level);
 tenon_status tenon_model_options_skip_pass(tenon_model_options* options, const char* name);
 tenon_status tenon_model_options_set_precision(tenon_model_options* options, tenon_precision precision);
@@ -75,8 +80,7 @@ tenon_status tenon_model_options_set_exact(tenon_model_options* options, bool ex
 /** 0 bits leave the float weights as they are. */
 tenon_status tenon_model_options_set_quantization(tenon_model_options* options, int32_t weight_bits,
                                                   bool int8_activations);
-tenon_status tenon_model_options_warm_up(tenon_model_options* options, const char* dimension, int64_t least,
-                                         int64_t most);
+tenon_status tenon_model_options_warm_up(tenon_model_options* options, const char* dimension, int64_t min, int64_t max);
 
 /** The options are not needed afterwards. */
 tenon_status tenon_model_open_with(const char* path, const char* device, const tenon_model_options* options,

@@ -41,6 +41,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--instances", type=positive, default=1, help="copies of the model on each device; by default 1")
     add("--threads", type=positive, help="for each instance; by default they share out the CPUs")
     add("--precision", choices=["float32", "tf32", "bfloat16", "float16"], default="float32")
+    add("--weight-bits", type=int, choices=[4, 5, 6, 8], help="quantise the float matrices as they load")
+    add("--int8-activations", action="store_true", help="let products with quantised matrices round their inputs")
     add("--exact", action="store_true", help="exact mode, in which an answer does not depend on its batch")
     add("--memory-limit", type=positive, metavar="BYTES", help="for each instance")
 
@@ -62,6 +64,7 @@ def make_parser() -> argparse.ArgumentParser:
 def settings_from(arguments: argparse.Namespace) -> Settings:
     options = {"precision": arguments.precision, "exact": arguments.exact}
     signature = Signature.of(Model(arguments.model, "cpu", optimization="none", **options))
+    options |= {"weight_bits": arguments.weight_bits, "int8_activations": arguments.int8_activations}
     devices = (arguments.device or ["auto"]) * arguments.instances
     threads = arguments.threads or max(1, thread_count() // len(devices))
     return Settings(

@@ -30,7 +30,8 @@ struct CacheOptions {
   bool yields = true;
 };
 
-/// Gives the device's free blocks back to the system. Unlike `releaseCachedMemory`, it evicts nothing.
+/// Gives the device's free blocks back to the system. Unlike `releaseCachedMemory`, it evicts nothing. What is in use
+/// then counts as lasting, and earns the allocator no room for free blocks.
 TENON_API void releaseFreeBlocks(Device device) noexcept;
 
 /// A value for a Cache, with the memory that it holds.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -76,6 +77,12 @@ struct Copy {
 
   /// The type for such a buffer that takes fewer bytes.
   [[nodiscard]] DType narrowerType() const { return itemSize(toType) < itemSize(fromType) ? toType : fromType; }
+  [[nodiscard]] std::int64_t stagedBytes() const { return loop.size() * itemSize(narrowerType()); }
+
+  /// Whether it reads a single value, and so is a fill.
+  [[nodiscard]] bool isOneValue() const {
+    return std::ranges::all_of(loop.strides[kFrom], [](std::int64_t stride) { return stride == 0; });
+  }
 
  private:
   [[nodiscard]] Loop<2> withDense(std::size_t side) const {

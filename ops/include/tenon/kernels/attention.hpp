@@ -36,7 +36,7 @@ struct AttentionSettings {
   std::optional<Tensor> mask{};
   std::optional<Tensor> lengths{};  ///< int64 [batch], with any stride and any values.
   /// What a query gives if it sees no key. That is NaN where a pass has found attention spelt with a plain softmax.
-  float blindResult = 0;
+  float fullyMaskedResult = 0;
 
   [[nodiscard]] auto tensors() const { return std::tie(mask, lengths); }
 };
@@ -54,7 +54,7 @@ struct Attention {
 
 /// A pair `(a, b)` becomes `(a * cosines[0] - b * sines[0], b * cosines[1] + a * sines[1])`.
 struct Angles {
-  /// [batch, length, 2, pairs], whose last stride is 1. They lie alike, and have the heads' dtype or a wider one.
+  /// [batch, length, 2, pairs], whose last stride is 1. They have the same strides, and the heads' dtype or float32.
   Tensor cosines;
   Tensor sines;
   bool interleaved;

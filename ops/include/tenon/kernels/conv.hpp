@@ -8,6 +8,11 @@
 
 namespace tenon::kernels {
 
+/// A view of [batch, channels, ...] with the channels as the last axis.
+[[nodiscard]] inline Tensor channelsToEnd(const Tensor& image) {
+  return image.unsqueeze(image.rank()).transpose(1, -1).squeeze(1);
+}
+
 /// A window that slides over each spatial axis. At place `i`, tap `j` is at `i * stride + j * dilation - before`.
 struct Windows {
   Dims kernel;
@@ -18,6 +23,8 @@ struct Windows {
 
   [[nodiscard]] int rank() const { return kernel.size(); }
   [[nodiscard]] std::int64_t span(int axis) const { return (kernel[axis] - 1) * dilation[axis] + 1; }
+  /// Whether each cell is a window. There may still be padding.
+  [[nodiscard]] bool isPointwise() const { return kernel.product() == 1 && stride.product() == 1; }
 
   void extend(backend::CacheKey& key) const {
     for (const Dims* values : {&kernel, &stride, &dilation, &before, &after}) {

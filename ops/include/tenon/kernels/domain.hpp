@@ -20,8 +20,12 @@ enum class Domain {
   Truth,     ///< Bool, which every operand becomes.
 };
 
+[[nodiscard]] constexpr bool isFloat8(DType dtype) {
+  return dtype == DType::Float8E4M3FN || dtype == DType::Float8E5M2;
+}
+
 [[nodiscard]] constexpr bool contains(Domain domain, DType dtype) {
-  if (dtype > DType::Float64) return false;
+  if (isFloat8(dtype)) return false;
   switch (domain) {
     case Domain::All: return true;
     case Domain::Numbers: return dtype != DType::Bool;

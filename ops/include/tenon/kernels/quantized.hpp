@@ -136,7 +136,7 @@ struct QuantizedLinear {
 
 /// With `quantizesActivations`, an input `x` stands for `round(x * (127 / m)) * (m / 127)` in float32, where `m` is the
 /// greatest magnitude in its block, or this if that is less.
-inline constexpr float kLeastBlockMagnitude = 0x1p-100F;
+inline constexpr float kMinBlockMagnitude = 0x1p-100F;
 
 /// One output in the plain form, for a reader to fill. Each value must fit the dtype that it is stored in.
 struct QuantizedRow {

@@ -9,13 +9,13 @@
 namespace tenon::kernels {
 
 template <class T>
-inline constexpr T kLeastNormal = T(sizeof(T) == sizeof(float) ? 0x1p-126 : 0x1p-1022);
+inline constexpr T kMinNormal = T(sizeof(T) == sizeof(float) ? 0x1p-126 : 0x1p-1022);
 
 /// `x`, or a zero of its sign if it is subnormal as a `Format`. An activation that decays to 0 would otherwise make
 /// subnormals of ordinary inputs, and a CPU multiplies those several times more slowly.
 template <class Format, class T>
 TENON_HOST_DEVICE T flushed(T x) {
-  return std::fabs(x) < kLeastNormal<Format> ? std::copysign(T(0), x) : x;
+  return std::fabs(x) < kMinNormal<Format> ? std::copysign(T(0), x) : x;
 }
 
 /// An activation whose results are `flushed`.

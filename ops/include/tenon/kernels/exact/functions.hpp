@@ -75,7 +75,7 @@ TENON_HOST_DEVICE inline double expm1(double x) { return x == 0 ? x : expLess({x
 /// For a finite `x` above 0. Near 1, `log(m)` is `2 atanh((m - 1) / (m + 1))`.
 TENON_HOST_DEVICE inline TwoDoubles wideLog(double x) {
   constexpr std::uint64_t kRootOfHalf = 0x3FE6A09E667F3BCD;
-  const bool isSubnormal = x < kLeastNormal<double>;
+  const bool isSubnormal = x < kMinNormal<double>;
   const std::uint64_t bits = detail::bitsOf(isSubnormal ? x * 0x1p64 : x);
   const std::int64_t exponent = static_cast<std::int64_t>(bits - kRootOfHalf) >> 52;
   const double f = doubleOf(bits - (static_cast<std::uint64_t>(exponent) << 52)) - 1;

@@ -80,18 +80,17 @@ Kernel loadOneHot(NodeInfo& node) {
 
 }  // namespace
 
-Operators makingOperators() {
+Operators creationOperators() {
   return {
       {"ConstantOfShape", {9, 1, 1, loadConstantOfShape, /*hostInputs=*/{0}}},
       {"EyeLike",
-       {.since = 9, .leastInputs = 1, .maxInputs = 1, .load = loadEyeLike, .shapeOnlyInputs = {0}, .grows = true}},
-      {"OneHot", {.since = 9, .leastInputs = 3, .maxInputs = 3, .load = loadOneHot, .hostInputs = {1}, .grows = true}},
+       {.since = 9, .minInputs = 1, .maxInputs = 1, .load = loadEyeLike, .shapeOnlyInputs = {0}, .grows = true}},
+      {"OneHot", {.since = 9, .minInputs = 3, .maxInputs = 3, .load = loadOneHot, .hostInputs = {1}, .grows = true}},
       {"Range",
-       {.since = 11, .leastInputs = 3, .maxInputs = 3, .load = loadRange, .hostInputs = {0, 1, 2}, .grows = true}},
-      {"Shape", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = loadShape, .shapeOnlyInputs = {0}}},
-      {"tenon.TrueLike",
-       {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = plain(trueLike), .shapeOnlyInputs = {0}}},
-      {"Size", {.since = 1, .leastInputs = 1, .maxInputs = 1, .load = plain(sizeOf), .shapeOnlyInputs = {0}}},
+       {.since = 11, .minInputs = 3, .maxInputs = 3, .load = loadRange, .hostInputs = {0, 1, 2}, .grows = true}},
+      {"Shape", {.since = 1, .minInputs = 1, .maxInputs = 1, .load = loadShape, .shapeOnlyInputs = {0}}},
+      {"tenon.TrueLike", {.since = 1, .minInputs = 1, .maxInputs = 1, .load = plain(trueLike), .shapeOnlyInputs = {0}}},
+      {"Size", {.since = 1, .minInputs = 1, .maxInputs = 1, .load = plain(sizeOf), .shapeOnlyInputs = {0}}},
   };
 }
 
