@@ -10,13 +10,13 @@ from typing import Any
 import peer
 import tenon
 import torch
-from cpu_models import positive
 from gpu_usage import kernel_seconds, used_megabytes
-from scoreboard import Scoreboard, select, shared_options, timing_of
+from options import positive
+from scoreboard import Scoreboard, select, shared_options
 from timing import median_seconds
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
-from turns import TENON
+from turns import TENON, timing_of
 from zoo.agreement import Failure
 
 SHAPES = "1,12,128,64", "32,12,512,64", "1,6,1500,64", "4,32,4096,128"

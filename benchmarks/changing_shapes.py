@@ -1,4 +1,4 @@
-"""Rows V1 to V3, on models whose shapes change, and L1, on large graphs. Each gives lines of a Markdown table."""
+"""Rows V1 to V3, on models whose shapes change, and L1 and L2, on large ones. Each gives lines of a Markdown table."""
 
 import dataclasses
 import json
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import onnx_models
+import run_weight_sizes
 import torch
 from accuracy import require_close
 from cases import THREADS
@@ -102,4 +103,25 @@ def graph_sizes(server: Server) -> Iterator[str]:
             yield line("L1", f"{stage} {kind}", ours, 10 * tenfold, "s")
 
 
-ROWS = {"L1": graph_sizes, "V1": mixed_lengths_on_cpu, "V2": mixed_lengths_on_gpu, "V3": peak_memory}
+def weight_sizes(server: Server) -> Iterator[str]:
+    """As many weights as BERT-base has, and ten times that."""
+    path = server.folder / "weights.onnx"
+    for layers in (26, 260):
+        size = f"{run_weight_sizes.write_model(path, layers) / 1e6:,.0f} MB of weights"
+
+        def run(runtime: str, layers: int = layers) -> Any:
+            command = [sys.executable, run_weight_sizes.__file__, runtime, str(path), str(layers)]
+            return json.loads(subprocess.check_output(command, env=server.environment))
+
+        ours, theirs = np.median([[run("tenon"), run("onnxruntime")] for _ in range(3)], 0)
+        yield line("L2", f"Loading {size}, and the first run", ours[0], theirs[0], "s")
+        yield line("L2", f"Peak memory for {size}", ours[1], theirs[1], "MB")
+
+
+ROWS = {
+    "L1": graph_sizes,
+    "L2": weight_sizes,
+    "V1": mixed_lengths_on_cpu,
+    "V2": mixed_lengths_on_gpu,
+    "V3": peak_memory,
+}

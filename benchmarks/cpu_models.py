@@ -14,14 +14,13 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from cases import THREADS
+from options import positive, thread_counts
 from turns import ONNXRUNTIME, OPENVINO, TENON, TENON_BFLOAT16, Side, Timing, take_turns
 from zoo import twins
 from zoo.agreement import Failure
-from zoo.catalog import TIMED_MODELS, Model
+from zoo.catalog import CACHE, ROOT, TIMED_MODELS, Model
 from zoo.folder import ModelFolder
 
-ROOT = Path(__file__).resolve().parents[1]  # A checkout, or a bundle.
-CACHE = ROOT / ".cache" / "models"
 TWINS = ROOT / "twins.tar.xz"
 C2_MODELS = "resnet-50", "bert-base", "whisper-tiny-encoder"
 # For each row, a side and what it is measured against.
@@ -84,16 +83,6 @@ def fetch(names: list[str], catalog: dict[str, Model] = TIMED_MODELS) -> dict[st
 def sides_of(model: str, rows: list[str], peers: list[Side]) -> list[Side]:
     others = peers * ("C1" in rows) + [TENON_BFLOAT16] * ("C2" in rows and model in C2_MODELS)
     return [TENON, *others] if others or "C1" in rows else []
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
-def thread_counts(text: str) -> list[int]:
-    return sorted(set(map(positive, text.split(","))))
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -77,7 +77,7 @@ double measure(cudnnHandle_t handle, cudnnRNNAlgo_t algorithm, int steps, int un
                            hidden, state, nullptr, cell, weightBytes, weights, workBytes, work, 0, nullptr);
   };
   if (call() != 0) return INFINITY;
-  return bench::medianSeconds([&] { check(call()); }, [] { check(cudaDeviceSynchronize()); });
+  return bench::timeCalls([&] { check(call()); }, [] { check(cudaDeviceSynchronize()); }).seconds;
 }
 
 }  // namespace

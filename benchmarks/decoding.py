@@ -14,12 +14,14 @@ from typing import Any
 
 import gguf_files
 from cases import THREADS
-from cpu_models import ROOT, positive
 from gguf_files import Shape
 from gpu_usage import used_megabytes
-from scoreboard import Scoreboard, select, shared_options, timing_of
-from turns import TENON
+from host import peak_megabytes
+from options import positive
+from scoreboard import Scoreboard, select, shared_options
+from turns import TENON, timing_of
 from zoo.agreement import Failure
+from zoo.catalog import ROOT
 
 PEER = "llama.cpp"
 SHAPES = {
@@ -85,18 +87,13 @@ def run_watched(command: list[object], device: str) -> tuple[Any, float]:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+", errors="replace") as errors:
         with subprocess.Popen([*map(str, command)], stdout=output, stderr=errors, env=environment) as process:
             while process.poll() is None:
-                peak = max(peak, used_megabytes() if device != "cpu" else before + resident_peak(process.pid))
+                peak = max(peak, used_megabytes() if device != "cpu" else before + peak_megabytes(process.pid))
                 time.sleep(POLL_SECONDS)
         output.seek(0)
         errors.seek(0)
         if process.returncode:
             raise Failure(f"it ended with status {process.returncode}: {errors.read()[-600:].strip()}")
         return json.load(output), peak - before
-
-
-def resident_peak(process: int) -> float:
-    lines = Path(f"/proc/{process}/status").read_text().splitlines()
-    return sum(int(line.split()[1]) * 1024 / 1e6 for line in lines if line.startswith("VmHWM"))
 
 
 def in_tenon(case: Case, arguments: argparse.Namespace) -> Any:
@@ -181,7 +178,7 @@ def main() -> None:
     if board.times_peer and not (arguments.llama_bench or arguments.export):
         board.note("llama.cpp is left out, since llama-bench is not on the PATH, and --llama-bench was not given.")
         board.times_peer = False
-    if board.times_peer:
+    if board.times_peer or arguments.export:
         files = {(case.shape, case.dtype) for case in cases}
         with board.attempt("writing the GGUF files"), ThreadPoolExecutor(THREADS) as pool:
             list(pool.map(lambda file: gguf_files.fetch(file[0], file[1], arguments.cache), files))

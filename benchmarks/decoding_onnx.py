@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 from cases import THREADS
-from cpu_models import fetch, positive, thread_counts
-from scoreboard import Scoreboard, select, shared_options, timing_of
-from turns import ONNXRUNTIME, TENON, Side
+from cpu_models import fetch
+from options import positive, thread_counts
+from scoreboard import Scoreboard, select, shared_options
+from turns import ONNXRUNTIME, TENON, Side, timing_of
 from workers import Worker
 from zoo.agreement import Criterion
 from zoo.catalog import MODELS

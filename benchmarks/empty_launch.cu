@@ -10,7 +10,7 @@ int main() {
   cudaStream_t stream = nullptr;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   const double seconds =
-      bench::medianSeconds([&] { nothing<<<1, 1, 0, stream>>>(); }, [&] { cudaStreamSynchronize(stream); });
+      bench::timeCalls([&] { nothing<<<1, 1, 0, stream>>>(); }, [&] { cudaStreamSynchronize(stream); }).seconds;
   std::printf("%g\n", seconds);
   return cudaGetLastError() == cudaSuccess ? 0 : 1;
 }

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import tenon
 from accuracy import require_close
-from cpu_models import positive
 from exact_models import WORKLOADS
+from options import positive
 from run_onnx import in_tenon
-from scoreboard import Scoreboard, select, shared_options, timing_of
+from scoreboard import Scoreboard, select, shared_options
 from timing import median_seconds
-from turns import TENON, Timing
+from turns import TENON, Timing, timing_of
 from zoo.folder import Arrays
 
 SIDES = {TENON.name: True, "Tenon, default": False}
@@ -26,8 +26,10 @@ def take_turns(model: Path, given: Arrays, device: str, threads: int, turns: int
     inputs = {name: x if x.ndim == 0 else tenon.asarray(x, device=device) for name, x in given.items()}
     wait = partial(tenon.synchronize, device)
     runs: dict[str, Callable[[], object]] = {}
-    firsts, results = {}, {}
+    firsts, results, megabytes = {}, {}, {}
     for side, exact in SIDES.items():
+        tenon.release_cached_memory(device)  # That resets the peak.
+        before = tenon.memory_stats(device).in_use
         run = in_tenon(str(model), device, threads, exact=exact)
         start = time.perf_counter()
         results[side] = np.asarray(run(inputs)[0].to("cpu"))
@@ -35,10 +37,13 @@ def take_turns(model: Path, given: Arrays, device: str, threads: int, turns: int
         runs[side] = partial(run, inputs)
         for _ in range(5):
             runs[side]()
+        megabytes[side] = (tenon.memory_stats(device).peak_in_use - before) / 1e6
+    for call in [*runs.values()] * 5:  # The first side's arena was released.
+        call()
     exact_result, default_result = results.values()
     require_close(exact_result, default_result, 1e-4)
     times = zip(*[[median_seconds(run, wait) for run in runs.values()] for _ in range(turns)], strict=True)
-    return {side: timing_of([*each], firsts[side], np.nan) for side, each in zip(SIDES, times, strict=True)}
+    return {side: timing_of([*each], firsts[side], megabytes[side]) for side, each in zip(SIDES, times, strict=True)}
 
 
 def main() -> None:

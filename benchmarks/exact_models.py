@@ -10,10 +10,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from zoo import twins
-from zoo.catalog import MODELS
+from zoo.catalog import CACHE, MODELS, ROOT
 from zoo.folder import Arrays, ModelFolder
-
-ROOT = Path(__file__).resolve().parents[1]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +34,7 @@ def audio(random: np.random.Generator, batch: int, _size: int) -> Arrays:
 def minilm(scratch: Path) -> Path:
     """In a bundle, its seeded twin."""
     if not (archive := ROOT / "twins.tar.xz").exists():
-        return MODELS["minilm"].fetch(ROOT / ".cache" / "models").model
+        return MODELS["minilm"].fetch(CACHE).model
     twins.unpack(archive, scratch)
     return twins.fill(scratch / "minilm", ModelFolder(scratch)).model
 

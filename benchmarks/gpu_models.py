@@ -11,17 +11,18 @@ from typing import Any
 
 import numpy as np
 from cases import THREADS
-from cpu_models import ROOT, positive
 from gpu_cases import CASES, Case
 from gpu_usage import used_megabytes, with_pytorch_libraries
-from scoreboard import Scoreboard, select, shared_options, timing_of
-from turns import TENON, Timing
+from options import positive
+from scoreboard import Scoreboard, select, shared_options
+from turns import TENON, Timing, timing_of
 from workers import Worker
 from zoo.agreement import Criterion
+from zoo.catalog import ROOT
 
 PEER = "torch.compile"
 # A side's error may be so many times eager PyTorch's own in float16, or this much in any case.
-ERROR_FACTOR, LEAST_TOLERANCE = 4, 0.02
+ERROR_FACTOR, MIN_TOLERANCE = 4, 0.02
 MATMUL_SIDE = 8192
 
 
@@ -85,7 +86,7 @@ class Session:
     def timings_of(self, case: Case) -> tuple[dict[str, Timing], str]:
         """Each side's, and a note on Tenon's."""
         reference = np.load(case.reference(self.arguments.cache))
-        criterion = Criterion(max(LEAST_TOLERANCE, ERROR_FACTOR * float(reference["error"])))
+        criterion = Criterion(max(MIN_TOLERANCE, ERROR_FACTOR * float(reference["error"])))
         workers = {TENON.name: self.start_tenon(case)} | ({PEER: self.peers[case][0]} if case in self.peers else {})
         checked: dict[str, Any] = {}
         for side, worker in workers.items():

@@ -1,4 +1,5 @@
-// Tenon's side of the benchmarks. run.py sends a case as a line of JSON, and reads back its seconds.
+// Tenon's side of the benchmarks. run.py sends a case as a line of JSON, and reads back its seconds, their spread, and
+// the peak megabytes of its tensors.
 
 #include <exception>
 #include <iostream>
@@ -26,9 +27,10 @@ int main() try {
                         dimsOf(json.at("axes")),
                         json.at("weights"),
                         json.at("folder")};
-    const double seconds = measure(c);
-    if (memoryStats(c.device).cached > std::int64_t{8} << 30) releaseCachedMemory(c.device);
-    std::cout << seconds << '\n' << std::flush;
+    const auto [seconds, spread] = measure(c);
+    const double megabytes = static_cast<double>(memoryStats(c.device).peakInUse) / 1e6;
+    releaseCachedMemory(c.device);  // That also resets the peak.
+    std::cout << seconds << ' ' << spread << ' ' << megabytes << '\n' << std::flush;
   }
   return 0;
 } catch (const std::exception& error) {

@@ -1,8 +1,8 @@
 benchmark_programs = []
 if has_examples
   bench = executable('bench', 'main.cpp', 'workloads.cpp', odometry_sources, dependencies: [vad_dep, json_dep, fmt_dep])
-  benchmark_programs += bench
-  benchmark_programs += executable('decode', 'decode.cpp', dependencies: [decoder_dep, cli_dep, fmt_dep], override_options: 'optimization=0')
+  decode = executable('decode', 'decode.cpp', dependencies: [decoder_dep, cli_dep, fmt_dep], override_options: 'optimization=0')
+  benchmark_programs += [bench, decode]
   if has_cuda
     benchmark_programs += executable(
       'empty-launch',

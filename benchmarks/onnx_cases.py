@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from statistics import median
+from statistics import median_low
 
 import numpy as np
 import onnx_models
@@ -12,6 +12,7 @@ import peer
 import torch
 from accuracy import require_close
 from cases import Case
+from report import Sample
 from torch.fx.experimental.optimization import fuse
 
 OPS = ("silero", "resnet18", "minilm")
@@ -22,8 +23,8 @@ def silero() -> Path | None:
     return Path(data) / "silero" / "silero_vad.onnx" if data else None
 
 
-def measure(case: Case, folder: Path, environment: dict[str, str]) -> tuple[float, float]:
-    """Tenon's seconds and the peer's. Its result is checked against the peer's."""
+def measure(case: Case, folder: Path, environment: dict[str, str]) -> tuple[Sample, float]:
+    """Tenon's median turn, and the peer's seconds. Its result is checked against the peer's."""
     path = folder / f"{case.op}-{case.dtype}.onnx"
     if case.op == "silero":
         path = silero() or path
@@ -36,12 +37,13 @@ def measure(case: Case, folder: Path, environment: dict[str, str]) -> tuple[floa
             network.export(path)
     np.savez(folder / "inputs.npz", **{name: x.numpy() for name, x in inputs.items()})
 
-    def run(runtime: str) -> float:
+    def run(runtime: str) -> Sample:
         command = [sys.executable, Path(__file__).with_name("run_onnx.py"), runtime, path, case.device, case.threads]
-        return float(subprocess.check_output([*map(str, command), folder], env=environment))
+        return Sample.parse(subprocess.check_output([*map(str, command), folder], env=environment))
 
     if case.device == "cpu":  # The sides take turns, since the host's speed drifts.
-        ours, theirs = map(median, zip(*[(run("tenon"), run("onnxruntime")) for _ in range(3)], strict=True))
+        turns = [(run("tenon"), run("onnxruntime").seconds) for _ in range(3)]
+        ours, theirs = median_low(turn[0] for turn in turns), median_low(turn[1] for turn in turns)
         expected, tolerance = np.load(folder / "onnxruntime.npy"), 1e-4
     else:
         ours = run("tenon")

@@ -22,7 +22,7 @@ from sweep.case import BF16, F16, F32, F64, Case, Tensor
 
 CASES = [case for module in (elementwise, reductions, movement, products, layers) for case in module.cases()]
 TOLERANCES = {F64: 1e-6, F32: 2e-4, F16: 1e-2, BF16: 5e-2}
-LEAST_RATIO = 0.6
+MIN_RATIO = 0.6
 BATCH_SECONDS = 0.003
 SLOW_SECONDS = 0.05  # A call that takes longer gets fewer turns.
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
@@ -121,8 +121,8 @@ def table(results: list[Result]) -> str:
 
 def summary(results: list[Result]) -> str:
     mean = geometric_mean(each.ratio for each in results)
-    short = sum(each.ratio < LEAST_RATIO for each in results)
-    return f"C3: {mean:.2f}× the faster peer over {len(results)} cases; {short} under {LEAST_RATIO}×"
+    short = sum(each.ratio < MIN_RATIO for each in results)
+    return f"C3: {mean:.2f}× the faster peer over {len(results)} cases; {short} under {MIN_RATIO}×"
 
 
 def parse_arguments() -> argparse.Namespace:

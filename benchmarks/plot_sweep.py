@@ -20,15 +20,15 @@ def main() -> None:
         speedups.setdefault(batch, {})[units] = results[case.name].peer_seconds / results[case.name].seconds
 
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tenon"})
-    figure, axes = pyplot.subplots(figsize=(7, 4), layout="constrained")
-    for batch, line in speedups.items():
-        axes.plot(list(line), list(line.values()), marker="o", label=str(batch))
-    axes.axhline(1, color="gray", linestyle="--")
-    axes.set(xscale="log", yscale="log", xlabel="Units", ylabel="Times as fast as PyTorch")
-    axes.set_xticks(list(speedups[1]), [str(units) for units in speedups[1]])
-    axes.set_yticks([1, 2, 3, 5, 10], ["1", "2", "3", "5", "10"])
-    axes.minorticks_off()
-    figure.legend(title="Batch", loc="outside right center")
+    figure, axes = pyplot.subplots(figsize=(6, 4), layout="constrained")
+    cells = [list(line.values()) for line in speedups.values()]
+    axes.imshow(cells, cmap="Blues", norm="log", vmin=1, vmax=4 * max(map(max, cells)), aspect="auto")
+    for row, line in enumerate(cells):
+        for column, ratio in enumerate(line):
+            axes.text(column, row, f"{ratio:.1f}×", ha="center", va="center")
+    axes.set(title="Times as fast as PyTorch", xlabel="Units", ylabel="Batch")
+    axes.set_xticks(range(len(cells[0])), map(str, speedups[1]))
+    axes.set_yticks(range(len(cells)), map(str, speedups))
     figure.savefig(options.picture, metadata={"Date": None, "Creator": None})
 
 

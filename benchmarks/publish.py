@@ -1,6 +1,7 @@
-"""Writes the table and the chart of docs/performance.md, from a results file that has every row."""
+"""Writes the figures of `./dev bench` into the docs, and draws the chart of docs/performance.md from that page."""
 
 import argparse
+import dataclasses
 import re
 import statistics
 import sys
@@ -12,78 +13,86 @@ from targets import TARGETS, share, speedup, verdicts
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 GENERATED = re.compile(r"(?<=<!-- benchmarks/publish.py writes from here -->\n).*(?=<!-- to here -->)", re.DOTALL)
+HEADING = "| Row | Workload | Peer | Ratio | Least | Limit | Share of it | Target |\n" + "| --- " * 8 + "|"
+MAX_LISTED_CASES = 4
 
 type Rows = list[tuple[str, list[Result], bool]]
 
 
-def speedups(results: list[Result]) -> list[float]:
-    return [speedup(result) for result in results if result.peer_seconds]
+def summary_line(row: str, results: list[Result], is_met: bool) -> str:
+    target = TARGETS[row]
+    ratios = [speedup(result) for result in results if result.peer_seconds]
+    shares = [share(result) for result in results if result.limit_seconds]
+    cells = [
+        row,
+        target.workload,
+        target.peer if ratios else "",
+        f"{statistics.geometric_mean(ratios):.2f}×" if ratios else "",
+        f"{min(ratios):.2f}×" if len(ratios) > 1 else "",
+        ", ".join(dict.fromkeys(f"*{result.limit}*" for result in results if result.limit)),
+        f"{statistics.geometric_mean(shares):.0%}" if shares else "",
+        target.words + ("" if is_met else ": **short**"),
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
-def shares(results: list[Result]) -> list[float]:
-    return [share(result) for result in results if result.limit_seconds]
+def summary_table(rows: Rows) -> str:
+    return "\n".join([HEADING, *(summary_line(*row) for row in rows), ""])
 
 
-def figures(values: list[float], form: str) -> str:
-    """Each of a few values, or the geometric mean and the least of more."""
-    if len(values) <= 4:
-        return ", ".join(map(form.format, values))
-    return f"{form.format(statistics.geometric_mean(values))} (least {form.format(min(values))})"
-
-
-def table(rows: Rows) -> str:
-    lines = ["| Row | Workload | Tenon | Speed-up | Speed, of the limit | Target |", "| --- " * 6 + "|"]
-    for row, results, is_met in rows:
-        times = ", ".join(report.duration(result.seconds) for result in results) if len(results) <= 4 else ""
-        limits = ", ".join(dict.fromkeys(f"*{result.limit}*" for result in results if result.limit))
-        cells = [
-            row,
-            TARGETS[row].workload,
-            times or f"{len(results)} cases",
-            figures(speedups(results), "{:.2f}×"),
-            f"{figures(shares(results), '{:.0%}')} of {limits}" if limits else "",
-            TARGETS[row].words + ("" if is_met else ": **short**"),
-        ]
-        lines.append(f"| {' | '.join(cells)} |")
+def case_table(rows: Rows) -> str:
+    lines = [report.line(row, each) for row, results, _ in rows if len(results) <= MAX_LISTED_CASES for each in results]
     machines = sorted({result.machine for _, results, _ in rows for result in results})
-    chart = "![Each row's speed beside its peer's and its limit](performance.svg)"
-    return "\n".join([*lines, "", chart, "", *(f"Measured on {machine}." for machine in machines), ""])
+    return "\n".join([report.HEADING, *lines, "", *(f"Measured on {machine}." for machine in machines), ""])
 
 
-def draw(rows: Rows, path: Path) -> None:
-    from matplotlib import pyplot  # The table needs none of the peers' environment.
+@dataclasses.dataclass(frozen=True)
+class Bar:
+    label: str
+    ratio: float
+    peer: str
+    is_short: bool
 
-    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tenon"})
-    figure, axes = pyplot.subplots(figsize=(8, 7), layout="constrained")
-    compared = {row: [result for result in results if result.peer_seconds] for row, results, _ in rows}
-    compared = {row: results for row, results in compared.items() if results}
-    ours = {row: statistics.geometric_mean(speedups(results)) for row, results in compared.items()}
-    limits = {
-        row: statistics.geometric_mean(result.peer_seconds / result.limit_seconds for result in results)
-        for row, results in compared.items()
-        if all(result.limit_seconds for result in results)
-    }
-    axes.barh(list(ours), list(ours.values()), label="Tenon")
-    axes.scatter(list(limits.values()), list(limits), marker="|", s=200, color="black", label="The limit", zorder=3)
-    axes.axvline(1, color="gray", linestyle="--", label="The peer")
+
+def bars_in(page: str) -> list[Bar]:
+    """One for each line of its tables that has a ratio."""
+    lines = re.findall(r"^\| ([A-Z]\d) \| (.*?) \| (.*?) \| ([\d.]+)× \|(.*)", page.replace("`", ""), re.MULTILINE)
+    return [Bar(f"{work} ({row})", float(ratio), peer, "**short**" in rest) for row, work, peer, ratio, rest in lines]
+
+
+def draw(bars: list[Bar], path: Path) -> None:
+    from matplotlib import pyplot  # The tables need none of the peers' environment.
+
+    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tenon", "font.size": 9})
+    figure, axes = pyplot.subplots(figsize=(11, 0.22 * len(bars) + 0.8), layout="constrained")
+    for place, bar in enumerate(bars):
+        axes.barh(place, bar.ratio - 1, left=1, color="tab:orange" if bar.is_short else "tab:blue")
+        words = f"{bar.ratio:.2f}× {bar.peer}{', short of its target' * bar.is_short}"
+        axes.annotate(words, (max(bar.ratio, 1), place), (4, 0), textcoords="offset points", va="center")
+    axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xscale("log", base=2)
-    axes.set(xlim=(0.5, None), xlabel="Times as fast as the peer, as a row's geometric mean")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.invert_yaxis()
-    figure.legend(loc="outside upper center", ncols=3)
+    axes.set(xlim=(0.4, 32), ylim=(len(bars) - 0.3, -0.7), xlabel="Tenon's ratio to its peer; further right is better")
+    axes.set_xticks([0.5, 1, 2, 4, 8], ["0.5×", "level", "2×", "4×", "8×"])
+    axes.set_yticks(range(len(bars)), [bar.label for bar in bars])
+    axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def rewrite(page: Path, text: str) -> None:
+    page.write_text(GENERATED.sub(lambda _: text, page.read_text()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="what `./dev bench` wrote")
-    try:
-        rows = list(verdicts(report.load(parser.parse_args().results)))
-    except ValueError as error:
-        sys.exit(f"Cannot publish: {error}")
-    page = DOCS / "performance.md"
-    page.write_text(GENERATED.sub(lambda _: table(rows), page.read_text()))
-    draw(rows, DOCS / "performance.svg")
+    parser.add_argument("results", type=Path, nargs="?", help="what `./dev bench` wrote; without it, draw the chart")
+    if results := parser.parse_args().results:
+        try:
+            rows = list(verdicts(report.load(results)))
+        except ValueError as error:
+            sys.exit(f"Cannot publish: {error}")
+        rewrite(DOCS / "performance.md", summary_table(rows))
+        rewrite(DOCS / "performance-ops.md", case_table(rows))
+    draw(bars_in((DOCS / "performance.md").read_text()), DOCS / "performance.svg")
 
 
 if __name__ == "__main__":

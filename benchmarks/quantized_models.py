@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from cases import THREADS
-from cpu_models import fetch, positive, thread_counts
+from cpu_models import fetch
+from options import positive, thread_counts
 from scoreboard import Scoreboard, select, shared_options
 from turns import ONNXRUNTIME, TENON, take_turns
 from zoo.agreement import Criterion

@@ -8,10 +8,10 @@ from typing import Any
 import peer
 import tenon
 import torch
-from cpu_models import positive
-from scoreboard import Scoreboard, select, shared_options, timing_of
+from options import positive
+from scoreboard import Scoreboard, select, shared_options
 from timing import median_seconds
-from turns import TENON
+from turns import TENON, timing_of
 from zoo.agreement import Failure
 
 GROUP = 32

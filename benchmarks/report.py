@@ -4,6 +4,19 @@ import dataclasses
 import json
 import statistics
 from pathlib import Path
+from typing import NamedTuple
+
+
+class Sample(NamedTuple):
+    """One turn of Tenon's."""
+
+    seconds: float
+    spread: float  # The interquartile range, as a fraction of that.
+    megabytes: float  # The peak of its tensors on the device, those that check the result included.
+
+    @classmethod
+    def parse(cls, line: str | bytes) -> "Sample":
+        return cls(*map(float, line.split()))
 
 
 @dataclasses.dataclass
@@ -14,6 +27,8 @@ class Result:
     limit: str
     limit_seconds: float  # Likewise.
     machine: str
+    spread: float = 0
+    megabytes: float = 0
 
 
 Results = dict[str, list[Result]]
@@ -33,11 +48,20 @@ def duration(seconds: float) -> str:
     return f"{seconds * scale:.3g} {unit}"
 
 
+HEADING = "| Row | Case | Tenon | Spread | Peak MB | Peer | Speed-up | Limit | Share of it |\n" + "| --- " * 9 + "|"
+
+
 def line(row: str, result: Result) -> str:
-    speedup = f"{result.peer_seconds / result.seconds:.2f}×" if result.peer_seconds else ""
-    share = f"{result.limit_seconds / result.seconds:.0%} of {result.limit}" if result.limit_seconds else ""
-    times = f"{duration(result.seconds)} | {duration(result.peer_seconds) if result.peer_seconds else ''}"
-    return f"| {row} | {result.case} | {times} | {speedup} | {share} |"
+    cells = [
+        row,
+        result.case,
+        duration(result.seconds),
+    ]
+    cells += [f"{result.spread:.0%}" if result.spread else "", f"{result.megabytes:,.0f}" if result.megabytes else ""]
+    peer = result.peer_seconds
+    cells += [duration(peer), f"{peer / result.seconds:.2f}×"] if peer else ["", ""]
+    cells += [f"*{result.limit}*", f"{result.limit_seconds / result.seconds:.0%}"] if result.limit else ["", ""]
+    return f"| {' | '.join(cells)} |"
 
 
 def summary(row: str, results: list[Result]) -> str:
@@ -45,12 +69,12 @@ def summary(row: str, results: list[Result]) -> str:
     shares = [result.limit_seconds / result.seconds for result in results if result.limit_seconds]
     speedup = f"{statistics.geometric_mean(speedups):.2f}× ({min(speedups):.2f}×)" if speedups else ""
     share = f"{statistics.geometric_mean(shares):.0%} ({min(shares):.0%})" if shares else ""
-    return f"| {row} | Geometric mean (least) of {len(results)} | | | {speedup} | {share} |"
+    return f"| {row} | Geometric mean (least) of {len(results)} | | | | | {speedup} | | {share} |"
 
 
 def table(results: Results) -> str:
     """In a longer row, cases with no peer count in the summary alone."""
-    lines = ["| Row | Case | Tenon | Peer | Speed-up | Speed, of the limit |", "| --- " * 6 + "|"]
+    lines = [HEADING]
     for row, cases in sorted(results.items()):
         lines += [line(row, result) for result in cases if result.peer_seconds or len(cases) == 1]
         if len(cases) > 2:

@@ -3,13 +3,11 @@
 import argparse
 import dataclasses
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import timeit
 from pathlib import Path
-from statistics import median
+from statistics import median, median_low
 
 import changing_shapes
 import cpu_rows
@@ -17,12 +15,16 @@ import numpy as np
 import onnx_cases
 import peer
 import report
+import script_rows
 import torch
-import transformer_rows
 from cases import ROWS, THREADS, Case, M
+from gpu_usage import with_pytorch_libraries
+from host import cpu_name
+from report import Sample
+from timing import time_calls
 
 # These rows print a table of their own.
-LINE_ROWS = {**changing_shapes.ROWS, **cpu_rows.ROWS, **transformer_rows.ROWS}
+LINE_ROWS = {**changing_shapes.ROWS, **cpu_rows.ROWS, **script_rows.ROWS}
 ALL_ROWS = [*ROWS, *LINE_ROWS]
 
 
@@ -30,17 +32,13 @@ class Tenon:
     """The C++ side, which is one process for the whole run."""
 
     def __init__(self, program: Path, weights: Path, folder: Path) -> None:
-        # Both sides use PyTorch's cuDNN, cuBLAS and CUDA runtime.
-        libraries = [str(path) for path in (Path(torch.__file__).parents[1] / "nvidia").glob("*/lib")]
-        search = os.pathsep.join(filter(None, [*libraries, os.environ.get("LD_LIBRARY_PATH")]))
-        package = str(program.parents[1] / "bindings" / "python")
-        self.environment = {**os.environ, "LD_LIBRARY_PATH": search, "PYTHONPATH": package}
+        self.environment = with_pytorch_libraries() | {"PYTHONPATH": str(program.parents[1] / "bindings" / "python")}
         self.program = program
         self.files = {"weights": str(weights), "folder": str(folder)}
         pipe = subprocess.PIPE
         self.process = subprocess.Popen([program], stdin=pipe, stdout=pipe, text=True, env=self.environment)
 
-    def measure(self, case: Case) -> float:
+    def measure(self, case: Case) -> Sample:
         if case.op == "startUp":
             return self.start_up(case.device)
         if case.op in ("pythonAdd", "load"):
@@ -53,17 +51,17 @@ class Tenon:
         )
         if not (answer := self.process.stdout.readline()):
             sys.exit(f"Tenon failed on {case.name}.")
-        return float(answer)
+        return Sample.parse(answer)
 
-    def from_python(self, case: Case) -> float:
+    def from_python(self, case: Case) -> Sample:
         script = str(Path(__file__).with_name("from_python.py"))
         command = [sys.executable, script, case.op, case.device, self.files["folder"], *map(str, case.shape)]
-        return float(subprocess.check_output(command, env=self.environment))
+        return Sample.parse(subprocess.check_output(command, env=self.environment))
 
-    def start_up(self, device: str) -> float:
+    def start_up(self, device: str) -> Sample:
         """The whole life of a small program's process."""
         command = [str(self.program.parents[1] / "examples" / "first-program"), device]
-        return median(timeit.repeat(lambda: subprocess.run(command, capture_output=True, check=True), number=1))
+        return Sample(*time_calls(lambda: subprocess.run(command, capture_output=True, check=True), lambda: None), 0)
 
     def run_beside(self, name: str, *arguments: int) -> float:
         """The seconds that another program of the benchmarks prints."""
@@ -81,14 +79,14 @@ class Limits:
         if not case.limit:
             return 0
         if case.limit == "bare":
-            return self.tenon.measure(dataclasses.replace(case, op="bareAdd"))
+            return self.tenon.measure(dataclasses.replace(case, op="bareAdd")).seconds
         if case.limit == "launch":
             return self.tenon.run_beside("empty-launch")
         if case.limit == "cuDNN":
             return self.tenon.run_beside("cudnn-lstm", case.shape[0], case.shape[3])
         if case.limit == "memcpy":
             plain = Case("memcpy", "cpu", (64 * M,), threads=case.threads)
-            return self.tenon.measure(plain) * case.bytes / plain.bytes
+            return self.tenon.measure(plain).seconds * case.bytes / plain.bytes
         if case.limit not in self.rates:
             self.rates[case.limit] = peer.gpu_rate(case.limit)
             print(f"Limit: {case.limit} is {self.rates[case.limit] / 1e9:.1f} GB/s", file=sys.stderr)
@@ -96,13 +94,12 @@ class Limits:
 
 
 def describe_machine() -> str:
-    names = [line.partition(": ")[2] for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line]
     gpu = (
         f"{torch.cuda.get_device_name()}, cuDNN {torch.backends.cudnn.version()}"
         if torch.cuda.is_available()
         else "no GPU"
     )
-    return f"{THREADS} cores of {next(iter(names), 'a CPU')}; {gpu}; PyTorch {torch.__version__}"
+    return f"{THREADS} cores of {cpu_name()}; {gpu}; PyTorch {torch.__version__}"
 
 
 def row_list(text: str) -> list[str]:
@@ -132,14 +129,18 @@ def main() -> None:
 
         def measure(case: Case) -> report.Result:
             """The sides take turns where the host's speed matters, since that drifts."""
+
+            def result(ours: Sample, theirs: float, bound: float = 0) -> report.Result:
+                return report.Result(case.name, ours.seconds, theirs, case.limit, bound, machine, *ours[1:])
+
             if case.op in onnx_cases.OPS:
-                return report.Result(case.name, *onnx_cases.measure(case, folder, tenon.environment), "", 0, machine)
+                return result(*onnx_cases.measure(case, folder, tenon.environment))
             ours, theirs, bounds = [], [], []
             for _ in range(1 if case.limit == "copy" or case.op in ("lstm", "load", "chain", "odometry") else 3):
                 ours.append(tenon.measure(case))
                 theirs.append(peer.measure(case, options.weights, folder) if case.has_peer else 0)
                 bounds.append(limits.seconds(case))
-            return report.Result(case.name, median(ours), median(theirs), case.limit, median(bounds), machine)
+            return result(median_low(ours), median(theirs), median(bounds))
 
         for row in options.rows:
             if row in LINE_ROWS:

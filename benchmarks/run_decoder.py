@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 from gpu_usage import used_megabytes
-from run_onnx import Arrays, peak_megabytes
+from host import peak_megabytes
+from run_onnx import Arrays
 from run_turns import answer
 from workers import requests
 

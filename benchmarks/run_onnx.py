@@ -1,10 +1,9 @@
-"""Times one ONNX model in Tenon or in ONNX Runtime, in a process of its own, and prints its seconds.
+"""Times one ONNX model in Tenon or in ONNX Runtime, in a process of its own, and answers as main.cpp does.
 
 It leaves the first output beside the inputs, for the two sides to be compared.
 """
 
 import importlib
-import re
 import sys
 import time
 from collections.abc import Callable
@@ -12,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import median_seconds
+from host import peak_megabytes
+from timing import time_calls
 
 Arrays = dict[str, Any]
 Run = Callable[[Arrays], list[Any]]
@@ -48,11 +48,6 @@ def in_openvino(path: str, _device: str, threads: int) -> Run:
 RUNTIMES: dict[str, Callable[..., Run]] = {"tenon": in_tenon, "onnxruntime": in_onnxruntime, "openvino": in_openvino}
 
 
-def peak_megabytes() -> float:
-    [kibibytes] = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
-    return int(kibibytes) * 1024 / 1e6
-
-
 def main(runtime: str, path: str, device: str, threads: str, folder: str) -> None:
     package = importlib.import_module(runtime)
     inputs: Arrays = dict(np.load(Path(folder) / "inputs.npz"))
@@ -73,10 +68,10 @@ def main(runtime: str, path: str, device: str, threads: str, folder: str) -> Non
             outputs[0].item()
             inputs["state"] = outputs[1]
 
-    seconds = median_seconds(step, lambda: package.synchronize(device) if device != "cpu" else None)
+    timing = time_calls(step, lambda: package.synchronize(device) if device != "cpu" else None)
     times = f"loads in {(loaded - start) * 1e3:.1f} ms, first runs in {(first - loaded) * 1e3:.1f} ms"
     print(f"{Path(path).name}: {runtime} {times}, and peaks at {peak_megabytes():.0f} MB", file=sys.stderr)
-    print(seconds)
+    print(*timing, package.memory_stats(device).peak_in_use / 1e6 if runtime == "tenon" else 0)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from run_onnx import RUNTIMES, Arrays, peak_megabytes
+from host import peak_megabytes
+from run_onnx import RUNTIMES, Arrays
 
 LENGTHS = np.random.default_rng(0).integers(8, 129, 1000)
 REPEATED_LENGTH = 68  # Their mean.

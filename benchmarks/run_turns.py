@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from run_onnx import RUNTIMES, peak_megabytes
+from host import peak_megabytes
+from run_onnx import RUNTIMES
 
 MIN_RUNS = 2
 TURN_SECONDS = 0.2

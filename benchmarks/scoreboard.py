@@ -1,4 +1,4 @@
-"""The options, the printed table and the JSON file that the scripts of rows A, E and D share."""
+"""The options, the printed table and the JSON file that the scripts of most rows share."""
 
 import argparse
 import contextlib
@@ -8,24 +8,19 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from statistics import geometric_mean, median, quantiles
+from statistics import geometric_mean
 from typing import Any
 
 from gpu_usage import card_name
+from host import cpu_name
 from turns import TENON, Timing
 
 EARLIER = " (earlier)"
 HEADING = f"{'Row':5}{'Case':41} {'Side':29}{'Median ms':>10}{'Spread':>8}{'First ms':>10}{'Peak MB':>9}{'Error':>7}"
 
 
-def timing_of(times: list[float], first: float, megabytes: float, error: float = 0, version: str = "") -> Timing:
-    low, _, high = quantiles(times, method="inclusive") if len(times) > 1 else times * 3
-    return Timing(median(times), (high - low) / median(times), first, megabytes, error, version)
-
-
 def describe_host() -> str:
-    names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{next(iter(names), 'A CPU')}; {card_name()}"
+    return f"{cpu_name()}; {card_name()}"
 
 
 def shared_options(description: str | None) -> argparse.ArgumentParser:

@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import itertools
-import re
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +15,7 @@ import tenon
 import tritonclient.grpc.aio as triton
 from accuracy import require_close
 from exact_models import minilm, sentences
+from host import peak_megabytes
 from local_server import Server, serving
 from zoo.folder import Arrays
 
@@ -51,13 +51,12 @@ async def load(server: Server, cases: list[tuple[Arrays, Any]], seconds: float) 
         return len(latencies) / (time.perf_counter() - start), quantiles(latencies, n=100)[-1]
 
 
-def peak_megabytes(process: int) -> float:
+def peak_of_tree(process: int) -> float:
     """Of a process and its descendants."""
     children = (
         child for path in Path(f"/proc/{process}/task").glob("*/children") for child in path.read_text().split()
     )
-    [kibibytes] = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
-    return int(kibibytes) * 1024 / 1e6 + sum(peak_megabytes(int(child)) for child in children)
+    return peak_megabytes(process) + sum(peak_of_tree(int(child)) for child in children)
 
 
 def main() -> None:
@@ -81,7 +80,7 @@ def main() -> None:
         for _, (side, batching) in itertools.product(range(arguments.turns), turns):
             with serving(model, *options, *batching.split(), start=STARTS[side]) as server:
                 rate, tail = asyncio.run(load(server, cases, arguments.seconds))
-                turns[side, batching].append((rate, tail, peak_megabytes(server.process.pid)))
+                turns[side, batching].append((rate, tail, peak_of_tree(server.process.pid)))
 
     print(f"{'Runtime':14}{'Batching':22}{'Requests/s':>11}{'Range':>12}{'p99 ms':>8}{'Peak MB':>9}")
     best = dict.fromkeys(STARTS, 0.0)

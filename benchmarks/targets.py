@@ -45,10 +45,11 @@ class Target:
     workload: str
     words: str = ""
     bars: tuple[Bar, ...] = ()
+    peer: str = "PyTorch"
 
 
-def beats(workload: str, times: float) -> Target:
-    return Target(workload, "Level" if times == LEVEL else f"{times}×", (Bar(speedup, times),))
+def beats(workload: str, times: float, peer: str = Target.peer) -> Target:
+    return Target(workload, "Level" if times == LEVEL else f"{times}×", (Bar(speedup, times),), peer)
 
 
 def streams(workload: str) -> Target:
@@ -57,16 +58,16 @@ def streams(workload: str) -> Target:
 
 TARGETS = {
     "M1": beats("Voice detector, a minute of audio, host to host, GPU", 3),
-    "M2": beats("The same on 1 CPU thread and on all", 2),
-    "N1": Target("LSTM, batch 1, 128 units, 1875 steps", "3×, and 150%", (Bar(speedup, 3), Bar(share, 1.5))),
-    "N2": beats("Bidirectional LSTMs of 256 and 1024 units", LEVEL),
-    "N3": Target("LSTMs of 32 to 1024 units, in batches of 1 to 64"),
+    "M2": beats("Voice detector, a minute of audio, CPU", 2),
+    "N1": Target("LSTM, batch 1, 128 units, 1875 steps, GPU", "3×, and 150%", (Bar(speedup, 3), Bar(share, 1.5))),
+    "N2": beats("Bidirectional LSTMs of 256 and 1024 units, GPU", LEVEL),
+    "N3": Target("LSTMs of 32 to 1024 units, batch 1 to 64, GPU"),
     "G1": Target("`tanh(a*b+a)*0.5-b`, compiled, 16384², GPU and CPU", "85%", (Bar(share, 0.85, on_gpu),)),
-    "G2": beats("The odometry network, compiled, beside a CUDA graph", 3),
-    "X1": beats("Voice detector from ONNX, a window at a time, beside ONNX Runtime", 3),
-    "X2": beats("ResNet-18 from ONNX, float16, batch 1 and 64, beside a CUDA graph", 1.3),
-    "X3": beats("ResNet-18 and MiniLM from ONNX, CPU, beside ONNX Runtime", LEVEL),
-    "F1": Target("Loading 2 GB to the GPU, beside the safetensors package"),
+    "G2": beats("The odometry network, compiled, GPU", 3, "PyTorch's CUDA graph"),
+    "X1": beats("Voice detector from ONNX, a window at a time, CPU", 3, "ONNX Runtime"),
+    "X2": beats("ResNet-18 from ONNX, float16, GPU", 1.3, "PyTorch's CUDA graph"),
+    "X3": beats("ResNet-18 and MiniLM from ONNX, CPU", LEVEL, "ONNX Runtime"),
+    "F1": Target("Loading 2 GB to the GPU", peer="safetensors"),
     "P1": Target(
         "`x + x` on 256 elements, from Python",
         "1.7× on the GPU, 4× on the CPU",
@@ -95,7 +96,9 @@ TARGETS = {
     ),
     "O4": beats("Matmul, GPU", LEVEL),
     "O5": Target(
-        "O1, O2 and O4 on the CPU", "1.2×; none under 0.9×", (Bar(speedup, 1.2, on_average=True), Bar(speedup, 0.9))
+        "Adds, sums, norms and matmul, CPU",
+        "1.2×; none under 0.9×",
+        (Bar(speedup, 1.2, on_average=True), Bar(speedup, 0.9)),
     ),
 }
 

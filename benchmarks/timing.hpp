@@ -8,9 +8,14 @@
 
 namespace bench {
 
-/// The median seconds a call, over batches that each end with `wait()`. timing.py does the same for the peer.
+struct Timing {
+  double seconds;     ///< The median, for one call.
+  double spread = 0;  ///< The interquartile range, as a fraction of that.
+};
+
+/// Over batches that each end with `wait()`. timing.py does the same in Python.
 template <class Call, class Wait>
-double medianSeconds(const Call& call, const Wait& wait) {
+Timing timeCalls(const Call& call, const Wait& wait) {
   const auto timeBatch = [&](std::int64_t calls) {
     const auto start = std::chrono::steady_clock::now();
     for (std::int64_t i = 0; i < calls; ++i) call();
@@ -18,7 +23,7 @@ double medianSeconds(const Call& call, const Wait& wait) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
   if (timeBatch(1) > 2) {  // So slow a call is timed only once more.
-    if (const double slow = timeBatch(1); slow > 2) return slow;
+    if (const double slow = timeBatch(1); slow > 2) return {slow};
   }
   std::int64_t calls = 1;
   while (timeBatch(calls) < 0.005) calls *= 2;
@@ -27,7 +32,8 @@ double medianSeconds(const Call& call, const Wait& wait) {
     times.push_back(timeBatch(calls));
   }
   std::ranges::sort(times);
-  return times[times.size() / 2] / static_cast<double>(calls);
+  const double median = times[times.size() / 2];
+  return {median / static_cast<double>(calls), (times[times.size() * 3 / 4] - times[times.size() / 4]) / median};
 }
 
 }  // namespace bench

@@ -2,16 +2,14 @@
 
 import contextlib
 import dataclasses
-import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
 import numpy as np
-from zoo.agreement import Criterion, Failure
+from workers import Worker
+from zoo.agreement import Criterion
 from zoo.folder import ModelFolder
 
 CHECKED_RUNS = 2  # The first run may plan, and later ones follow the plan.
@@ -42,44 +40,28 @@ class Timing:
     version: str
 
 
-class Worker(contextlib.AbstractContextManager["Worker"]):
-    def __init__(self, side: Side, folder: ModelFolder, threads: int, output: Path) -> None:
-        self.side, self.output = side, output
-        script = Path(__file__).with_name("run_turns.py")
-        files = folder.path / side.file, folder.path / "inputs-0.npz"
-        arguments = script, side.runtime, side.options, *files, threads, output
-        pipe = subprocess.PIPE
-        self.process = subprocess.Popen([sys.executable, *map(str, arguments)], stdin=pipe, stdout=pipe, text=True)
-
-    def __exit__(self, *_: object) -> None:
-        self.process.kill()
-        self.process.communicate()
-
-    def receive(self) -> Any:
-        assert self.process.stdout
-        if not (line := self.process.stdout.readline()):
-            raise Failure(f"{self.side.name} ended with status {self.process.wait()}")
-        return json.loads(line)
-
-    def ask(self, request: str) -> Any:
-        print(request, file=self.process.stdin, flush=True)
-        return self.receive()
-
-    def run_once(self) -> tuple[float, Any]:
-        return self.ask("check")["seconds"], np.load(self.output)
+def timing_of(times: list[float], first: float, megabytes: float, error: float = 0, version: str = "") -> Timing:
+    low, _, high = quantiles(times, method="inclusive") if len(times) > 1 else times * 3
+    return Timing(median(times), (high - low) / median(times), first, megabytes, error, version)
 
 
 def take_turns(folder: ModelFolder, sides: list[Side], threads: int, turns: int) -> dict[str, Timing]:
     """The sides load at once, and run one at a time. ONNX Runtime gives the expected result even if it is not timed."""
     judge = next((side for side in sides if side.name == ONNXRUNTIME.name), ONNXRUNTIME)
     with tempfile.TemporaryDirectory() as scratch, contextlib.ExitStack() as stack:
-        workers = {
-            side: stack.enter_context(Worker(side, folder, threads, Path(scratch) / "output.npy"))
-            for side in dict.fromkeys([*sides, judge])
-        }
+        output = Path(scratch) / "output.npy"
+
+        def start(side: Side) -> Worker:
+            files = folder.path / side.file, folder.path / "inputs-0.npz"
+            return stack.enter_context(Worker("run_turns.py", side.runtime, side.options, *files, threads, output))
+
+        def run_once(worker: Worker) -> tuple[float, Any]:
+            return worker.ask("check")["seconds"], np.load(output)
+
+        workers = {side: start(side) for side in dict.fromkeys([*sides, judge])}
         versions = {side: worker.receive()["version"] for side, worker in workers.items()}
         checked = {
-            side: [worker.run_once() for _ in range(CHECKED_RUNS if side in sides else 1)]
+            side: [run_once(worker) for _ in range(CHECKED_RUNS if side in sides else 1)]
             for side, worker in workers.items()
         }
         expected = [checked[judge][0][1]] * CHECKED_RUNS
@@ -88,8 +70,6 @@ def take_turns(folder: ModelFolder, sides: list[Side], threads: int, turns: int)
 
     def timing(side: Side) -> Timing:
         times = [seconds for turn in answers for seconds in turn[side]["seconds"]]
-        low, _, high = quantiles(times, method="inclusive")
-        first, megabytes = checked[side][0][0], answers[-1][side]["megabytes"]
-        return Timing(median(times), (high - low) / median(times), first, megabytes, errors[side], versions[side])
+        return timing_of(times, checked[side][0][0], answers[-1][side]["megabytes"], errors[side], versions[side])
 
     return {side.name: timing(side) for side in sides}

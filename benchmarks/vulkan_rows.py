@@ -11,10 +11,11 @@ from pathlib import Path
 import cases
 import decoding
 import gpu_cases
-from cpu_models import ROOT, positive
 from gpu_models import Session
-from scoreboard import Scoreboard, select, shared_options, timing_of
-from turns import TENON, Timing
+from options import positive
+from scoreboard import Scoreboard, select, shared_options
+from turns import TENON, Timing, timing_of
+from zoo.catalog import ROOT
 
 PEER = "cuda"
 DEVICES = {TENON.name: "vulkan", PEER: "cuda"}

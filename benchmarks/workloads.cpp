@@ -13,7 +13,6 @@
 #include <tenon/backend/parallel.hpp>
 
 #include "odometry/network.hpp"
-#include "timing.hpp"
 #include "vad/model.hpp"
 
 namespace bench {
@@ -44,11 +43,11 @@ void require(const Tensor& actual, const Tensor& expected, double tolerance) {
 double toleranceOf(DType dtype) { return itemSize(dtype) == 2 ? 2e-2 : 1e-3; }
 
 template <class Call>
-double time(const Case& c, const Call& call) {
-  return medianSeconds(call, [&] { c.device.synchronize(); });
+Timing time(const Case& c, const Call& call) {
+  return timeCalls(call, [&] { c.device.synchronize(); });
 }
 
-double upload(const Case& c) {
+Timing upload(const Case& c) {
   const std::int64_t size = c.shape.product();
   std::vector<std::byte> host(size * itemSize(c.dtype));
   const Tensor values = randomTensor(c.shape, c.dtype, "cpu", 200);
@@ -60,7 +59,7 @@ double upload(const Case& c) {
   return time(c, call);
 }
 
-double download(const Case& c) {
+Timing download(const Case& c) {
   const Tensor x = randomTensor(c.shape, c.dtype, c.device);
   std::vector<std::byte> host(x.size() * itemSize(c.to));
   const auto call = [&] { x.copyCastTo(host.data(), c.to, x.size()); };
@@ -69,7 +68,7 @@ double download(const Case& c) {
   return time(c, call);
 }
 
-double copy(const Case& c) {
+Timing copy(const Case& c) {
   Tensor x = randomTensor(c.shape, c.dtype, c.device, 200);
   if (!c.axes.empty()) x = x.permute(c.axes);
   Tensor out(x.shape(), c.to, c.device);
@@ -79,13 +78,13 @@ double copy(const Case& c) {
 }
 
 /// For an op whose result has a row for each of `x`. `other` has rows to match, or serves them all.
-double timeByRows(const Case& c, const Tensor& x, const Tensor& other, Tensor (*op)(const Tensor&, const Tensor&)) {
+Timing timeByRows(const Case& c, const Tensor& x, const Tensor& other, Tensor (*op)(const Tensor&, const Tensor&)) {
   const Tensor rows = c.op == "add" || other.rank() == 3 ? tail(other) : other;
   require(tail(op(x, other)), op(onReference(tail(x)), onReference(rows)), toleranceOf(c.dtype));
   return time(c, [&] { return op(x, other); });
 }
 
-double rowwise(const Case& c) {
+Timing rowwise(const Case& c) {
   const Tensor x = randomTensor(c.shape, c.dtype, c.device);
   const Tensor other = randomTensor(c.op == "add" ? c.shape : Shape{c.shape[-1]}, c.dtype, c.device);
   if (c.op == "softmax") return timeByRows(c, x, other, [](const Tensor& a, const Tensor&) { return softmax(a); });
@@ -95,7 +94,7 @@ double rowwise(const Case& c) {
 }
 
 /// The shape is [m, k, n], or [batch, m, k, n].
-double product(const Case& c) {
+Timing product(const Case& c) {
   Shape left = c.shape;
   Shape right = c.shape;
   left.erase(left.size() - 1);
@@ -104,21 +103,21 @@ double product(const Case& c) {
                     [](const Tensor& a, const Tensor& b) { return matmul(a, b); });
 }
 
-double total(const Case& c) {
+Timing total(const Case& c) {
   const Tensor x = randomTensor(c.shape, c.dtype, c.device);
   const Device oracle = c.device.isHost() ? "reference" : "cpu";
   require(sum(x, {c.axes}), sum(x.to(oracle), {c.axes}), toleranceOf(c.dtype));
   return time(c, [&] { return sum(x, {c.axes}); });
 }
 
-double tinyAdd(const Case& c) {
+Timing tinyAdd(const Case& c) {
   const Tensor x = randomTensor(c.shape, c.dtype, c.device);
   require(x + x, onReference(x) * 2, 0);
   return time(c, [&] { return x + x; });
 }
 
 /// The shape is [steps, batch, directions, units].
-double lstm(const Case& c) {
+Timing lstm(const Case& c) {
   const FlatRnn layer{Cell::Lstm, c.shape[3], c.shape[3], c.shape[2]};
   const Tensor weights = randomTensor({layer.size()}, c.dtype, c.device, 1 / std::sqrt(layer.units));
   const RnnOptions options{layer.directions == 2 ? Direction::Both : Direction::Forward};
@@ -131,7 +130,7 @@ double lstm(const Case& c) {
 }
 
 /// The driver checks the probabilities against the peer's.
-double detectVoice(const Case& c) {
+Timing detectVoice(const Case& c) {
   const vad::Model model(TensorFile(c.weights), c.device);
   const auto samples = load(c.folder + "/samples.npy", {.device = "cpu"}).toVector<float>();
   const auto call = [&] {
@@ -144,7 +143,7 @@ double detectVoice(const Case& c) {
 
 /// Also reports the first call, which records and compiles.
 template <class Call>
-double timeRecorded(const Case& c, const Call& call, const std::function<void()>& check) {
+Timing timeRecorded(const Case& c, const Call& call, const std::function<void()>& check) {
   c.device.synchronize();
   const auto start = std::chrono::steady_clock::now();
   call();
@@ -155,7 +154,7 @@ double timeRecorded(const Case& c, const Call& call, const std::function<void()>
   return time(c, call);
 }
 
-double chain(const Case& c) {
+Timing chain(const Case& c) {
   const auto function = [](const Tensor& a, const Tensor& b) { return tanh(a * b + a) * 0.5 - b; };
   const auto compiled = compile(function);
   const Tensor a = randomTensor(c.shape, c.dtype, c.device);
@@ -165,7 +164,7 @@ double chain(const Case& c) {
       [&] { require(tail(compiled(a, b)), function(onReference(tail(a)), onReference(tail(b))), 1e-6); });
 }
 
-double estimateMotion(const Case& c) {
+Timing estimateMotion(const Case& c) {
   odometry::Weights weights({}, 1, c.device);
   odometry::Weights oracleWeights({}, 1, "reference");
   const auto compiled = compile(odometry::Network(weights));
@@ -176,7 +175,7 @@ double estimateMotion(const Case& c) {
 
 // The host's limits
 
-double plainMemcpy(const Case& c) {
+Timing plainMemcpy(const Case& c) {
   const Tensor x = randomTensor(c.shape, c.dtype, c.device);
   const Access<const void> from(x);
   const Access<void> to(x.clone());
@@ -187,7 +186,7 @@ double plainMemcpy(const Case& c) {
   });
 }
 
-double bareAdd(const Case& c) {
+Timing bareAdd(const Case& c) {
   const auto x = randomTensor(c.shape, c.dtype, c.device).toVector<float>();
   return time(c, [&] {
     auto* const out = static_cast<float*>(std::malloc(x.size() * sizeof(float)));
@@ -199,8 +198,8 @@ double bareAdd(const Case& c) {
 
 }  // namespace
 
-double measure(const Case& c) {
-  static const std::map<std::string, double (*)(const Case&)> kWorkloads{
+Timing measure(const Case& c) {
+  static const std::map<std::string, Timing (*)(const Case&)> kWorkloads{
       {"upload", upload},      {"download", download}, {"copy", copy},         {"add", rowwise},
       {"biasAdd", rowwise},    {"softmax", rowwise},   {"layerNorm", rowwise}, {"matmul", product},
       {"sum", total},          {"tinyAdd", tinyAdd},   {"lstm", lstm},         {"vad", detectVoice},

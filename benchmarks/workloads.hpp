@@ -4,6 +4,8 @@
 
 #include <tenon/tenon.hpp>
 
+#include "timing.hpp"
+
 namespace bench {
 
 /// One measurement, as cases.py describes it.
@@ -19,6 +21,6 @@ struct Case {
 };
 
 /// Checks the workload's result, and returns the median seconds a call.
-[[nodiscard]] double measure(const Case& c);
+[[nodiscard]] Timing measure(const Case& c);
 
 }  // namespace bench

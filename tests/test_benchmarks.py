@@ -1,6 +1,7 @@
 """How results are judged and published. Nothing here is timed."""
 
 import argparse
+import html
 import math
 
 import decoding
@@ -9,11 +10,11 @@ from cases import ROWS, Case
 from conftest import ROOT
 from cpu_models import Result as ModelResult
 from cpu_models import sides_of, summary
-from publish import GENERATED, table
+from publish import GENERATED, bars_in, case_table, summary_table
 from report import Result
-from scoreboard import Scoreboard, timing_of
+from scoreboard import Scoreboard
 from targets import verdicts
-from turns import ONNXRUNTIME, TENON, TENON_BFLOAT16, Timing
+from turns import ONNXRUNTIME, TENON, TENON_BFLOAT16, Timing, timing_of
 from zoo.catalog import MODELS, TIMED_MODELS
 
 
@@ -36,10 +37,11 @@ def test_a_row_is_short_if_one_of_its_cases_is():
     rows = list(verdicts(measured))
     assert {row for row, _, _ in rows} == set(ROWS)
     assert [row for row, _, is_met in rows if not is_met] == ["P1", "O5"]
-    text = table(rows)
-    assert "| 1 ms | 5.00× | 200% of *cuDNN* | 3×, and 150% |" in text
-    assert "| 1 ms, 2 ms | 5.00×, 2.50× |  | 1.7× on the GPU, 4× on the CPU: **short** |" in text
-    assert "(least 0.50×)" in text
+    text = summary_table(rows)
+    assert "| PyTorch | 5.00× |  | *cuDNN* | 200% | 3×, and 150% |" in text
+    assert "| PyTorch | 3.54× | 2.50× |  |  | 1.7× on the GPU, 4× on the CPU: **short** |" in text
+    assert "| 1 ms |  |  | 5 ms | 5.00× | *cuDNN* | 200% |" in case_table(rows)
+    assert [(bar.label[-4:], bar.ratio) for bar in bars_in(text) if bar.is_short] == [("(P1)", 3.54), ("(O5)", 4.72)]
 
 
 def test_results_that_lack_a_case_are_not_published():
@@ -54,8 +56,16 @@ def test_a_case_has_the_same_name_on_a_host_with_more_cores():
     assert names == ["vad, float32, 512, 1 thread"] + ["vad, float32, 512, all threads"] * 2
 
 
-def test_the_page_has_a_place_for_the_table():
-    assert "| M1 |" in GENERATED.search((ROOT / "docs" / "performance.md").read_text())[0]
+def test_the_pages_have_places_for_the_tables():
+    for page in ("performance.md", "performance-ops.md"):
+        assert "| M1 |" in GENERATED.search((ROOT / "docs" / page).read_text())[0]
+
+
+def test_the_chart_is_that_of_the_page():
+    chart = html.unescape((ROOT / "docs" / "performance.svg").read_text())
+    bars = bars_in((ROOT / "docs" / "performance.md").read_text())
+    assert len(bars) > len(ROWS)
+    assert [bar for bar in bars if bar.label not in chart or f"{bar.ratio:.2f}× {bar.peer}" not in chart] == []
 
 
 def test_models_are_summed_up_over_the_sides_that_ran():

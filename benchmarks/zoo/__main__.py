@@ -6,20 +6,15 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from options import positive
+
 from . import report, twins
-from .catalog import MODELS, QUANTIZED_MODELS
+from .catalog import CACHE, MODELS, QUANTIZED_MODELS
 from .compare import Comparison, compare, compare_quantized
 from .folder import ModelFolder
 
-CACHE = Path(__file__).resolve().parents[2] / ".cache" / "models"
 # Each model's name, and that of the twin that it needs.
 TWINS = {name: name for name in MODELS} | {name: model.source for name, model in QUANTIZED_MODELS.items()}
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -11,6 +11,9 @@ from typing import Any
 from .agreement import Criterion
 from .folder import CASES, ModelFolder
 
+ROOT = Path(__file__).resolve().parents[2]  # A checkout, or a bundle.
+CACHE = ROOT / ".cache" / "models"
+
 # docs/models.md gives the reason for each.
 FLOAT32 = Criterion(1e-4)
 FLOAT32_AMPLIFIED = Criterion(1e-3)

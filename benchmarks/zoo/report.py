@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from host import cpu_name
 
 from .catalog import QUANTIZED_MODELS
 from .compare import Comparison, Usage
@@ -51,8 +52,7 @@ def row(name: str, result: Comparison) -> str:
 
 
 def publish(results: dict[str, Comparison], device: str, threads: int) -> None:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     version = next(iter(results.values())).onnxruntime.version
-    setting = f"Measured on {processor} with `--device {device} --threads {threads}`, beside ONNX Runtime {version}."
+    setting = f"Measured on {cpu_name()} with `--device {device} --threads {threads}`, beside ONNX Runtime {version}."
     table = "\n".join([setting, "", header(True), *(row(name, result) for name, result in results.items()), ""])
     PAGE.write_text(GENERATED.sub(lambda _: table, PAGE.read_text()))

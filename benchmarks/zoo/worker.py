@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from run_onnx import RUNTIMES, peak_megabytes
+from host import peak_megabytes
+from run_onnx import RUNTIMES
 
 from .folder import CASES, Arrays, ModelFolder
 

@@ -26,7 +26,7 @@ def lines(row: str, server: Server) -> Iterator[str]:
         print(f"{row}: skipped for want of a GPU", file=sys.stderr)
         return
     pairs = []
-    for case in cases_of(server, SCRIPTS[row], f"^{row} " if has_gpu else f"^{row} .* cpu:"):
+    for case in cases_of(server, SCRIPTS[row], f"^{row} " if has_gpu or row == "Q3" else f"^{row} .* cpu:"):
         if case["row"] != row:  # D1 and D2 come from the same runs.
             continue
         ours = case["timings"][TENON.name]["seconds"] * 1e3
