@@ -7,12 +7,14 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.numpy
 from conftest import BUILD, ROOT, succeed
 from consumers import COMPILER, bare, flags_for
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUN_KINDS = "cpp", "cpp at file scope", "c", "python", "python with torch", "sh"
 
 
 def fences(page):
@@ -33,7 +35,9 @@ def pages_with(*kinds):
 @pytest.fixture(autouse=True)
 def among_the_files_that_samples_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copy(ROOT / "tests/compat/0.1/stored/affine.onnx", "model.onnx")
+    model = onnx.load(ROOT / "tests/compat/0.1/stored/affine.onnx")
+    model.graph.output[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT  # ONNX Runtime needs it.
+    onnx.save(model, "model.onnx")
     np.save("x.npy", np.ones((2, 3), "f4"))
     weights = {"head.weight": np.eye(3, dtype="f4")}
     np.savez("model.npz", **weights)
@@ -47,14 +51,20 @@ def test_every_fence_is_of_a_known_kind_and_excerpts_are_current():
                 source = (ROOT / kind.partition(" from ")[2]).read_text()
                 assert [line for line in code.splitlines() if line.strip() not in source] == []
             else:
-                assert kind in ("cpp", "cpp at file scope", "c", "python", "sh", "text", "json", "toml", "dockerfile")
+                assert kind in (*RUN_KINDS, "text", "json", "toml", "dockerfile")
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for file, heading in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
-            text = (page.parent / file).read_text().lower()
-            assert not heading or f"# {heading.replace('-', ' ')}\n" in text
+        for file, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in anchors, f"{page.name} links to {file}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\((docs/[\w-]+\.md)\)", PAGES[0].read_text().split("\n## Docs\n")[1].split("\n## ")[0])
+    assert sorted(ROOT / page for page in listed) == PAGES[1:]
 
 
 def test_the_table_of_environment_variables_is_whole():
