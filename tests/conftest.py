@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -13,6 +14,9 @@ BUILD = Path(os.environ.get("TENON_BUILD") or (ROOT / "build" if (ROOT / "dev").
 CUDA_MODULE = BUILD / "tenon-backends" / "libtenon-backend-cuda.so"
 os.environ.setdefault("TENON_CACHE_DIR", str(BUILD / "kernel-cache"))  # Not the user's own.
 sys.path.insert(0, str(BUILD / "bindings" / "python"))
+
+
+online = pytest.mark.skipif(bool(os.environ.get("HF_HUB_OFFLINE")), reason="the models cannot be downloaded")
 
 
 def pytest_addoption(parser):
@@ -32,6 +36,19 @@ def succeed(program, *arguments, **environment):
     result = run(program, *arguments, **environment)
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr
     return result.stdout
+
+
+def run_measured(program, *arguments):
+    """Its result, and its peak megabytes. A child's peak starts at its parent's, so a small process stands between."""
+    script = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
+    result = run(sys.executable, "-c", script, BUILD / program, *arguments)
+    return result, int(result.stdout.split()[-1]) / 1000
+
+
+@pytest.fixture(autouse=True)
+def same_samples_whichever_other_tests_run(request, monkeypatch):
+    if isinstance(getattr(request.module, "RANDOM", None), np.random.Generator):
+        monkeypatch.setattr(request.module, "RANDOM", np.random.default_rng(1))
 
 
 def require_device(request, name, devices):
@@ -68,10 +85,9 @@ def cuda_module():
 
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
-    """An installation of what is built. `./dev install` would first build a missing CUDA module, for minutes."""
+    """An installation of what is built. `./dev install` would build more, while other tests use the build."""
     folder = tmp_path_factory.mktemp("installation")
-    installer = [ROOT / "dev"] if CUDA_MODULE.exists() else [sys.executable, ROOT / "tools" / "package.py"]
-    succeed(*installer, "install", folder / "first")
+    succeed(sys.executable, ROOT / "tools" / "package.py", "install", folder / "first")
     return (folder / "first").rename(folder / "moved")
 
 

@@ -102,11 +102,11 @@ suites += executable(
   kwargs: quick,
 )
 suites += executable('own-backend', 'programs/own_backend.cpp', dependencies: [tenon_dep, threads_dep], kwargs: quick)
-suites += executable('failing-allocations', 'programs/failing_allocations.cpp', dependencies: onnx_dep, include_directories: '.', kwargs: quick)
+suites += executable('failing-allocations', 'programs/failing_allocations.cpp', dependencies: [onnx_dep, json_dep], include_directories: '.', kwargs: quick)
 alias_target('test-programs', suites)
 suites += executable('models', 'models/vad.cpp', dependencies: [suite_dep, vad_dep], kwargs: quick)
 suites += executable('op-table', 'programs/op_table.cpp', dependencies: [tenon_dep, fmt_dep], kwargs: quick)
-alias_target('suites', suites, run_exactly, vulkan_link, example_programs, bench, python_package)
+alias_target('suites', suites, run_exactly, vulkan_link, example_programs, bench, decode, python_package)
 
 # test_compat.py builds these against an installation. This copy is for the linter.
 static_library(
@@ -114,7 +114,9 @@ static_library(
   'compat/0.1/backend.cpp',
   'compat/0.1/ops.cpp',
   'compat/0.1/runtime.cpp',
+  'compat/0.2/model.cpp',
   'compat/0.2/ops.cpp',
+  'compat/0.2/quantized.cpp',
   'compat/0.2/runtime.cpp',
   dependencies: [onnx_dep, cuda_headers],
   override_options: 'unity=off',

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import onnxruntime
 import safetensors.numpy
-from conftest import ROOT
-from zoo.catalog import MODELS
+from zoo.catalog import CACHE, MODELS
 from zoo.folder import CASES, ModelFolder
 
 
 def fetch() -> ModelFolder:
-    return MODELS["minilm"].fetch(ROOT / ".cache" / "models")
+    return MODELS["minilm"].fetch(CACHE)
 
 
 def require_agreement(run_model: Callable[[Path, Path, Path], object], scratch: Path) -> None:

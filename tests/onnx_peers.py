@@ -1,7 +1,6 @@
 """ONNX models beside PyTorch and ONNX Runtime. `./dev release-check` and the bundle run it, since it needs those."""
 
 import functools
-import os
 import random
 import re
 
@@ -11,6 +10,7 @@ import onnxruntime
 import pytest
 import tenon
 import torch
+from conftest import online
 from onnx.helper import make_node as node
 from onnx_graphs import make_model
 from onnx_support import expect, load
@@ -18,7 +18,6 @@ from torch.nn import functional
 
 torch.set_grad_enabled(False)
 pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda", "vulkan"], indirect=True)
-online = pytest.mark.skipif(bool(os.environ.get("HF_HUB_OFFLINE")), reason="the weights cannot be downloaded")
 
 
 def expect_as_onnx_runtime(path, draw, device, first_size=96):

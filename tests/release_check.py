@@ -1,5 +1,6 @@
 """The slow checks of `./dev release-check`. They build Tenon anew in other ways, and set it beside its peers."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -8,8 +9,10 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD, ROOT, run, succeed
-from consumers import FIRST_OUTPUT, FIRST_PROGRAM, TOOLS, bare, meson, with_cmake, with_pkg_config
+from consumers import FIRST_OUTPUT, FIRST_PROGRAM, TOOLS, bare, flags_for, meson, with_cmake, with_pkg_config
+from test_docs import PAGES, samples
 
+FIRST_RELEASE = "60a4794"
 # No optional feature. fmt is the system's, or else the wrap's.
 # Each file is compiled alone, which shows that it includes what it uses.
 PLAIN = ["-Dauto_features=disabled", "-Dwerror=true", "-Dunity=off"]
@@ -50,6 +53,25 @@ def test_it_is_a_meson_subproject(tmp_path):
     meson("compile", "-C", tmp_path / "build")
     for program in ("program", "static-program"):
         assert bare(tmp_path / "build" / program, "cpu") == FIRST_OUTPUT
+
+
+def test_a_c_program_that_was_built_against_the_first_release_runs_unchanged(tmp_path):
+    source, old, new = tmp_path / "source", tmp_path / "old", tmp_path / "new"
+    succeed(shutil.which("git"), "clone", "--quiet", ROOT, source)
+    succeed(shutil.which("git"), "-C", source, "checkout", "--quiet", FIRST_RELEASE)
+    features = [f"-D{name}=enabled" for name in ("safetensors", "npz", "dlpack", "onnx")]
+    quick = ["-Dauto_features=disabled", "-Doptimization=0", f"--prefix={old}", "--libdir=lib"]
+    meson("setup", source / "build", source, *quick, *features)
+    meson("install", "-C", source / "build")
+    flags = [flag for flag in flags_for(old, "tenon-onnx") if flag != "-std=c++20"]
+    flags.append(f"-Wl,-rpath-link,{TOOLS.parent / 'lib'}")
+    bare(TOOLS / "gcc", ROOT / "tests/compat/0.1/api.c", *flags, "-o", tmp_path / "program")
+
+    succeed(TOOLS / "python", ROOT / "tools/package.py", "install", new)
+    shutil.rmtree(old)
+    new.rename(old)
+    with contextlib.chdir(shutil.copytree(ROOT / "tests/compat/0.1/stored", tmp_path / "stored")):
+        bare(tmp_path / "program", LD_LIBRARY_PATH=old / "lib")
 
 
 # Another C++ library comes first: NumPy loads one for itself, and PyTorch loads one for the whole process.
@@ -108,6 +130,19 @@ def test_gguf_files_match_llama_cpp():
     succeed(ROOT / ".cache/peers/bin/pytest", ROOT / "tests/gguf_peers.py")
 
 
+def test_the_samples_that_need_pytorch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "".join(samples(page, "python with torch") for page in PAGES)
+    succeed(ROOT / ".cache/peers/bin/python", "-c", code, PYTHONPATH=BUILD / "bindings" / "python")
+    assert (tmp_path / "model.onnx").exists()
+
+
+def test_the_manual_builds():
+    index = Path(succeed(ROOT / "dev", "docs").splitlines()[-1])
+    for name in ("tenon::onnx::Model", "tenon_model_open", "tenon.softmax"):
+        assert name in index.with_name("searchindex.js").read_text()
+
+
 def test_the_static_libraries() -> None:
     succeed(TOOLS / "pytest", ROOT / "tests/static_check.py")
 
@@ -118,6 +153,10 @@ def test_triton_and_ray() -> None:
 
 def test_aarch64() -> None:
     succeed(ROOT / "dev", "cross")
+
+
+def test_every_kind_of_model_survives_failing_allocations():
+    succeed(TOOLS / "pytest", "-n2", ROOT / "tests/test_strain.py", TENON_ALL_WORKLOADS="1")
 
 
 def test_many_random_graphs():

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -7,7 +6,7 @@ import wave
 
 import numpy as np
 import pytest
-from conftest import BUILD, ROOT, run, succeed
+from conftest import BUILD, ROOT, run, run_measured, succeed
 
 SPEECH = ROOT / "examples" / "vad" / "speech.flac"
 
@@ -102,10 +101,9 @@ def test_an_hour_takes_no_more_memory_than_ten_minutes(weights, tmp_path):
             file.setparams((1, 2, 16000, 0, "NONE", ""))
             for first in range(0, samples, piece):
                 file.writeframes(np.random.default_rng(0).bytes(2 * min(piece, samples - first)))
-        command = [BUILD / "examples" / "vad", "--backend", "cpu", "--weights", weights, path]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            assert f"for {samples / 16000:.2f} s of audio" in process.stdout.read()
-            return os.wait4(process.pid, 0)[2].ru_maxrss / 1000
+        result, megabytes = run_measured("examples/vad", "--backend", "cpu", "--weights", weights, path)
+        assert f"for {samples / 16000:.2f} s of audio" in result.stdout
+        return megabytes
 
     # Both end in a piece of the same length, which has buffers of its own.
     hour, piece = 3600 * 16000, 2048 * 512

@@ -7,7 +7,6 @@ import resource
 import signal
 import struct
 import subprocess
-import sys
 import zipfile
 import zlib
 from pathlib import Path
@@ -18,7 +17,7 @@ import pytest
 import safetensors
 import safetensors.numpy
 import tenon
-from conftest import BUILD, run, succeed
+from conftest import BUILD, run, run_measured, succeed
 from numpy.testing import assert_array_equal
 
 NUMPY_DTYPES = ["?", "i1", "<i2", ">i4", "<i8", "u1", ">u2", "<u4", "<u8", "<f2", "<f4", ">f8"]
@@ -360,9 +359,6 @@ def test_convert(device, tmp_path):
 @pytest.mark.uninstrumented
 def test_convert_shows_progress_and_holds_one_tensor_at_a_time(ending, tmp_path):
     np.savez(tmp_path / "in.npz", *[np.zeros(20_000_000, "u1")] * 20)
-    measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
-    result = run(
-        sys.executable, "-c", measure, BUILD / "cli/tenon", "convert", tmp_path / "in.npz", tmp_path / f"x{ending}"
-    )
+    result, megabytes = run_measured("cli/tenon", "convert", tmp_path / "in.npz", tmp_path / f"x{ending}")
     assert result.stderr.split() == [f"{percent}%" for percent in range(10, 101, 10)]
-    assert int(result.stdout) < 100_000
+    assert megabytes < 100

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from conftest import succeed
+from conftest import online, succeed
 from generate_support import (
     ARCHITECTURES,
     PROGRAM,
@@ -20,7 +20,6 @@ from generate_support import (
     write_json,
     write_model,
 )
-from test_onnx_models import online
 
 pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="examples/generate needs PCRE2 and utf8proc")
 PROMPT = "A tenon fits its mortise, and holds."

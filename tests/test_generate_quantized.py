@@ -6,8 +6,10 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+from conftest import online
 from generate_support import (
     ARCHITECTURES,
+    PROGRAM,
     SMOLLM,
     attempt,
     byte_tokenizer,
@@ -22,6 +24,7 @@ from generate_support import (
 from gguf_support import Type, write_gguf
 from huggingface_hub import hf_hub_download
 
+pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="examples/generate needs PCRE2 and utf8proc")
 PROMPT = "Quantised weights"
 WIDER = {"hidden_size": 64, "intermediate_size": 96, "max_position_embeddings": 40}
 
@@ -111,6 +114,7 @@ def test_the_perplexity_is_over_the_second_half_of_each_window(tmp_path):
     assert b"takes 40 or more" in attempt(tmp_path, "short", "--perplexity").stderr
 
 
+@online
 def test_a_gguf_vocabulary_gives_the_tokens_of_its_folder(tmp_path):
     files = {name: hf_hub_download(SMOLLM, name) for name in ("config.json", "tokenizer_config.json", "tokenizer.json")}
     tokenizer, settings = (

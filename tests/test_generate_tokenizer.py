@@ -6,9 +6,9 @@ import unicodedata
 from pathlib import Path
 
 import pytest
+from conftest import online
 from generate_support import PROGRAM, SMOLLM, TINY, byte_tokenizer, ids, write_json
 from huggingface_hub import hf_hub_download
-from test_onnx_models import online
 from tokenizers import Tokenizer
 
 pytestmark = [online, pytest.mark.skipif(not PROGRAM.exists(), reason="examples/generate needs PCRE2 and utf8proc")]

@@ -1,10 +1,9 @@
 """The small models of `./dev models` beside ONNX Runtime, and the parts of that command that could hide a miss."""
 
-import os
-
 import numpy as np
 import onnx
 import pytest
+from conftest import online
 from onnx.helper import make_node as node
 from onnx_graphs import make_model
 from zoo import twins
@@ -13,7 +12,6 @@ from zoo.catalog import FLOAT32, MODELS
 from zoo.compare import compare
 from zoo.folder import ModelFolder
 
-online = pytest.mark.skipif(bool(os.environ.get("HF_HUB_OFFLINE")), reason="the models cannot be downloaded")
 on_cpu_and_gpu = pytest.mark.parametrize("device", ["cpu", "cuda", "vulkan"], indirect=True)
 
 # The fused operators that each file is there to exercise.

@@ -100,7 +100,7 @@ def test_float16_keeps_tiny_divisors_and_scales_of_a_resize(device):
 
 @pytest.mark.parametrize("precision", ["tf32", "bfloat16"])
 @pytest.mark.parametrize("op", ["MatMul", "Conv"])
-def test_leave_to_round_is_taken_by_a_gpu_for_that_model_alone(op, precision, device):
+def test_a_gpu_rounds_its_operands_for_that_model_alone(op, precision, device):
     random = np.random.default_rng(0)
     x, w = (random.normal(size=(256, 256)).astype("f4") for _ in range(2))
     expected = x.astype("f8") @ w.astype("f8")
@@ -111,7 +111,8 @@ def test_leave_to_round_is_taken_by_a_gpu_for_that_model_alone(op, precision, de
         np.asarray(load(proto, device, precision=name).run({"x": x})["y"]) for name in (precision, "float32")
     )
     assert np.abs(strict - expected).max() < 2e-4 and np.abs(loose - expected).max() < 0.5
-    assert (np.abs(loose - expected).max() > 2e-3) == (device == "cuda")
+    if (device, precision) != ("cpu", "bfloat16"):  # That rounds where there is AMX.
+        assert (np.abs(loose - expected).max() > 2e-3) == (device == "cuda")
 
 
 def test_a_memory_limit_refuses_weights_or_a_run_and_no_more(device):

@@ -86,12 +86,11 @@ def test_idle_threads_sleep_and_callers_share_them():
         ]
         [caller.start() for caller in callers]
         [caller.join() for caller in callers]
-        time.sleep(0.5)
-        states = {
-            open(f"/proc/self/task/{t}/stat").read().split()[2]
-            for t in os.listdir("/proc/self/task")
-            if int(t) != os.getpid()
-        }
+        for _ in range(40):
+            time.sleep(0.25)
+            others = (t for t in os.listdir("/proc/self/task") if int(t) != os.getpid())
+            if (states := {open(f"/proc/self/task/{t}/stat").read().split()[2] for t in others}) == {"S"}:
+                break
         print(sum(right), 2 <= workers() < max(3, len(os.sched_getaffinity(0))), *states)
     """
     assert python(script, OMP_WAIT_POLICY="active").split() == ["80", "True", "S"]

@@ -3,6 +3,7 @@
 TENON_RANDOM_GRAPHS sets the number of graphs on each device, and TENON_RANDOM_SEED the first seed.
 """
 
+import math
 import os
 import re
 from dataclasses import replace
@@ -46,8 +47,8 @@ def test_random_graphs(device, tmp_path):
 @pytest.mark.parametrize("skipped", [*([name] for name in PASSES), PASSES], ids=[*PASSES, "all"])
 def test_random_graphs_without_a_pass(skipped, device, tmp_path):
     """Each pass gets half of the graphs, and all of them together get every graph."""
-    seeds = range(COUNT * 2 // 5 or QUICK_COUNT)
-    seeds = seeds if skipped == PASSES else seeds[PASSES.index(skipped[0]) % 2 :: 2]
+    seeds = range(math.ceil(COUNT * 2 / 5) or QUICK_COUNT)
+    seeds = seeds if skipped == PASSES or len(seeds) == 1 else seeds[PASSES.index(skipped[0]) % 2 :: 2]
     require_all_right(tenon_on(device, skip_passes=skipped), seeds, tmp_path)
 
 

@@ -6,9 +6,8 @@ import wave
 import numpy as np
 import onnxruntime
 import pytest
-from conftest import run, succeed
+from conftest import online, run, succeed
 from huggingface_hub import hf_hub_download
-from test_onnx_models import online
 from zoo.samples import PHONEMES, PIPER, piper_inputs
 
 pytestmark = online

@@ -24,7 +24,7 @@ CUDA_MODULE = "libtenon-backend-cuda.so"
 SITE_PACKAGES = "$ORIGIN/../../.."
 NVIDIA_FOLDERS = [f"{SITE_PACKAGES}/{folder}" for folder in ("nvidia/cu13/lib", "nvidia/cudnn/lib", "../..")]
 NVIDIA_FOLDERS += ["/usr/local/cuda-13/lib64", "/usr/local/cuda/lib64"]
-MOST_BUNDLE_BYTES = 60_000_000
+MAX_BUNDLE_BYTES = 60_000_000
 CACHED_BYTECODE = shutil.ignore_patterns("__pycache__")
 GPU_TESTS = [
     "cuda/exchange.py",
@@ -195,8 +195,8 @@ def bundle() -> None:
             tar.add(tree, tree.name)
     size = archive.stat().st_size
     print(f"{archive}: {size / 1e6:.1f} MB. Unpack it, and run tenon-bundle/run.")
-    if size > MOST_BUNDLE_BYTES:
-        sys.exit(f"That is above the limit of {MOST_BUNDLE_BYTES / 1e6:.0f} MB.")
+    if size > MAX_BUNDLE_BYTES:
+        sys.exit(f"That is above the limit of {MAX_BUNDLE_BYTES / 1e6:.0f} MB.")
 
 
 def main() -> None:

@@ -24,11 +24,11 @@ constexpr int kLowestRate = 4000;
 /// libsndfile reads a short WAV file to its end without complaint, so the size that it declares is checked here.
 bool promisesMore(SNDFILE* file, const std::filesystem::path& path) {
   constexpr unsigned kUnknownSize = 0x7FFF0000;  // From here up: what a program writes when it streams to a pipe.
-  constexpr unsigned kLeastHeader = 44;
+  constexpr unsigned kMinHeader = 44;
   SF_CHUNK_INFO chunk{.id = "data", .id_size = 4, .datalen = 0, .data = nullptr};
   const SF_CHUNK_ITERATOR* found = sf_get_chunk_iterator(file, &chunk);
   return found != nullptr && sf_get_chunk_size(found, &chunk) == SF_ERR_NO_ERROR && chunk.datalen < kUnknownSize &&
-         is_regular_file(path) && chunk.datalen + kLeastHeader > file_size(path);
+         is_regular_file(path) && chunk.datalen + kMinHeader > file_size(path);
 }
 
 /// A recorder that is killed leaves a header that counts none of its last samples, and libsndfile stops where the

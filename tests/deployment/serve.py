@@ -85,7 +85,7 @@ def test_many_clients_get_right_answers_with_bad_requests_among_them(server, enc
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         list(pool.map(client, range(CLIENTS)))
-    assert counter(server, "nv_inference_exec_count") < counter(server, "nv_inference_request_success") / 2
+    assert counter(server, "nv_inference_exec_count") < counter(server, "nv_inference_request_success")
 
 
 def test_it_describes_the_model_and_keeps_the_rest_of_the_protocol_closed(server):

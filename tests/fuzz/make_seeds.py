@@ -10,11 +10,11 @@ import numpy as np
 import onnx
 from gguf_support import HALVES, random_blocks, write_gguf
 from onnx_graphs import encoder, make_model, mixed_model
+from onnx_quantized_graphs import FORMS, Calibration, codes, one_node, quantized, scales, small_cnn
 from onnxruntime.quantization import quantize_static
 from random_graphs.generate import generate_alone
 from random_graphs.table import MICROSOFT, OPERATORS
 from safetensors.numpy import save_file
-from test_onnx_quantized import FORMS, Calibration, codes, one_node, quantized, scales, small_cnn
 
 MAX_MODEL_BYTES = 2048
 FORMS_PER_OPERATOR = 4

@@ -1,9 +1,12 @@
 // Fails each allocation of an ONNX model's loading and first runs in turn: those of the heap, and those of the mock
-// device. Its arguments are the device, the model, and a file with its input "x" and expected output "y".
+// device. Its arguments are the device, the model, a file of its inputs and its first output, "expected", and as JSON a
+// "tolerance" and options by their names in Python.
 
 #include <cstdlib>
 #include <iostream>
 #include <new>
+
+#include <nlohmann/json.hpp>
 
 #include <tenon/onnx.hpp>
 #include <tenon/tenon.hpp>
@@ -28,11 +31,14 @@ bool failOnMock(int count) { return registry::find<mock::LimitAllocations>(backe
 struct Trial {
   Device device;
   const char* model;
+  onnx::ModelOptions options;
   onnx::Tensors inputs;
+  std::string output;
   Tensor expected;
+  double tolerance;
 
   void requireRight(const onnx::Tensors& outputs) const {
-    if (!allClose(outputs.at("y"), expected, {.absolute = 1e-5})) throw std::logic_error("a result is wrong");
+    if (!allClose(outputs.at(output), expected, {.absolute = tolerance})) throw std::logic_error("a result is wrong");
   }
 
   /// False if loading and the runs take no more than `count` allocations.
@@ -42,7 +48,7 @@ struct Trial {
     std::array<onnx::Tensors, kRuns> results;
     inject(count);
     try {
-      const onnx::Model& fresh = loaded.emplace(path, device);
+      const onnx::Model& fresh = loaded.emplace(path, device, options);
       for (onnx::Tensors& result : results) result = fresh.run(inputs);
     } catch (const std::bad_alloc&) {    // NOLINT(bugprone-empty-catch): these two are what is expected.
     } catch (const OutOfMemoryError&) {  // NOLINT(bugprone-empty-catch)
@@ -51,7 +57,7 @@ struct Trial {
     for (const onnx::Tensors& result : results) {
       if (!result.empty()) requireRight(result);
     }
-    if (!loaded) loaded.emplace(path, device);
+    if (!loaded) loaded.emplace(path, device, options);
     for (int i = 0; i < kRuns; ++i) requireRight(loaded->run(inputs));
     return hasFailed;
   }
@@ -87,7 +93,18 @@ void operator delete(void* data, std::size_t /*bytes*/) noexcept { std::free(dat
 
 int main(int /*argc*/, char** argv) try {
   const TensorFile data(argv[3]);
-  const Trial trial{argv[1], argv[2], {{"x", data.load("x")}}, data.load("y")};
+  const auto settings = nlohmann::json::parse(argv[4]);
+  const onnx::ModelOptions options{
+      .precision = settings.value("precision", "") == "float16" ? onnx::Precision::Float16 : onnx::Precision::Float32,
+      .appendInPlace = settings.value("append_in_place", false),
+      .weightBits = settings.value("weight_bits", 0),
+      .int8Activations = settings.value("int8_activations", false),
+      .exact = settings.value("exact", false)};
+  const onnx::Summary summary = onnx::summarize(argv[2]);
+  onnx::Tensors inputs;
+  for (const onnx::Port& port : summary.inputs) inputs[port.name] = data.load(port.name);
+  const Trial trial{
+      argv[1], argv[2], options, inputs, summary.outputs[0].name, data.load("expected"), settings.at("tolerance")};
   trial.survives(failOnHeap, -1);  // Whatever lasts for the process is made here.
   std::cout << trial.countFailures(failOnHeap) << " on the heap\n";
   if (trial.device == "mock") std::cout << trial.countFailures(failOnMock) << " on the device\n";
