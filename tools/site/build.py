@@ -48,6 +48,11 @@ def gather_manual() -> None:
         shutil.copy(chart, SOURCE / "docs")
 
 
+def without_lambdas(header: str) -> str:
+    """Sphinx cannot parse one as a constant's initialiser."""
+    return re.sub(r" = \[\] \{\n(?: .*\n)+\}\(\);", ";", header)
+
+
 def with_file_comment(header: str) -> str:
     """The comment that opens a C header, or that stands before `namespace tenon`, is about that file."""
     header = re.sub(r"\A/\* ", "/** @file\n * ", header)
@@ -60,7 +65,7 @@ def gather_headers() -> None:
         if folder.exists():
             shutil.copytree(folder, include, ignore=shutil.ignore_patterns(*LEFT_OUT), dirs_exist_ok=True)
     for header in include.rglob("*.h*"):
-        header.write_text(with_file_comment(header.read_text()))
+        header.write_text(with_file_comment(without_lambdas(header.read_text())))
     subprocess.run(["doxygen", HERE / "Doxyfile"], cwd=SOURCE, check=True)
     for language, title, pattern in [("cpp", "C++", "*.hpp"), ("c", "C", "*.h")]:
         headers = sorted(header.relative_to(include) for header in include.rglob(pattern))

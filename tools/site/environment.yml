@@ -8,7 +8,7 @@ dependencies:
   - sphinx
   - furo
   - myst-parser
-  - doxygen=1.9.6 # Breathe cannot read what later ones write for unnamed enums.
+  - doxygen=1.9.5 # Breathe cannot read what later ones write for unnamed enums.
   - breathe
   - sphinx-autoapi
   - astroid<4 # As sphinx-autoapi 3.5 needs.
