@@ -126,3 +126,18 @@ def test_indexing(x, data):
 @given(views("float32", elements=st.floats(-50, 50, width=32)))
 def test_softmax(x):
     expect_alike(tenon.softmax, lambda y, axis: np.exp(y) / np.exp(y).sum(axis, keepdims=True), x, axis=0)
+
+
+def test_float32_powers_with_an_exponent_for_each_base(device):
+    edges = np.array(
+        [0, -0.0, 1, -1, 2, -2, 3, 0.5, 1e-45, 1e-30, 3e38, -3e38, np.inf, -np.inf, np.nan, 127, -149], "f4"
+    )
+    random = np.random.default_rng(0)
+    x = np.concatenate([np.repeat(edges, edges.size), random.lognormal(0, 4, 1000)], dtype="f4")
+    y = np.concatenate([np.tile(edges, edges.size), random.normal(0, 5, 1000)], dtype="f4")
+    with np.errstate(all="ignore"):
+        expected = np.power(x.astype("f8"), y.astype("f8")).astype("f4")
+    bases = tenon.asarray(x.copy(), device=device)
+    tenon.pow(bases, tenon.asarray(y, device=device), out=bases)
+    is_checked = (device != "vulkan") | (x != edges[8])  # A device may take a subnormal for zero.
+    np.testing.assert_allclose(np.asarray(bases)[is_checked], expected[is_checked], 2e-6, 1.2e-38)

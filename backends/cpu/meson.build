@@ -62,6 +62,7 @@ if highway_dep.found()
     'kernels/attention_weights.cpp',
     'primitives/integer_tile.cpp',
     'kernels/look_up.cpp',
+    'kernels/nms.cpp',
     'kernels/requantize.cpp',
     'primitives/line_gather.cpp',
   ]

@@ -29,6 +29,8 @@ HWY_FLATTEN void row(std::byte* out, const std::byte* const* inputs, std::int64_
   auto* const results = reinterpret_cast<Result*>(out);
   if constexpr (std::same_as<Op, kernels::Pow> && std::floating_point<T>) {
     if (powerByRoots(results, x[0], x[1], count)) return;
+    // Two doubles a vector are no faster than the C library.
+    if constexpr (std::same_as<T, float> && kLanesOf<double> > 2) return powerByLogarithms(results, x[0], x[1], count);
   }
   if constexpr (requires { vectorised(Op{}, filled<VectorOf<T>>(I)...); }) {
     forEachVector<T>(0, count, [&](std::int64_t i, auto lanes) HWY_ATTR {

@@ -69,7 +69,7 @@ template <class T, bool Logarithm>
 bool softmaxColumns(Context& /*context*/, Tensor& out, const Tensor& x) {
   const std::int64_t count = x.size(1);
   const std::int64_t inner = x.size(2);
-  const bool fillsFewLanes = inner < 8 && count > 8 * inner;
+  const bool fillsFewLanes = inner < 8 && count > 4 * inner;
   if (fillsFewLanes || count > kRun * kRun) return false;
   if (backend::isDryRun()) return true;
   const std::int64_t strips = backend::ceilDiv(inner, kStripWidth);

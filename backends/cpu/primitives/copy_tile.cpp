@@ -13,13 +13,11 @@
 #define HWY_TARGET_INCLUDE "primitives/copy_tile.cpp"
 #include <hwy/foreach_target.h>
 // After foreach_target.h, which includes this file once for each target.
-#include <hwy/highway.h>
+#include "primitives/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// A plane whose elements are as wide as `T`, and have any alignment.
 template <class T>
@@ -92,7 +90,9 @@ struct TileCopy {
   static bool tryAlongRows(Matrix<T> to, Matrix<T> from, Tile tile) {
     if (tile.columns < kLanes + (from.stride > 1 ? 1 : 0)) return false;
     switch (from.stride) {
-      case -1: return reverse(to, from, tile), true;
+      case -1:
+        tile.columns >= kLanesOf<T> ? reverse(kTagOf<T>, to, from, tile) : reverse(kTag, to, from, tile);
+        return true;
       case 0: return broadcast(to, from, tile), true;
       case 2: return subsample<2>(to, from, tile), true;
       case 3: return subsample<3>(to, from, tile), true;
@@ -140,11 +140,12 @@ struct TileCopy {
     }
   }
 
-  static void reverse(Matrix<T> to, Matrix<T> from, Tile tile) {
+  template <class D>
+  static void reverse(D d, Matrix<T> to, Matrix<T> from, Tile tile) {
+    constexpr std::int64_t kWidth = hn::MaxLanes(D());
     for (std::int64_t row = 0; row < tile.rows; ++row) {
-      forEachBlock(tile.columns, kLanes, [&](std::int64_t i) HWY_ATTR {
-        const Vector backwards = hn::LoadU(kTag, from.lanes(row, kLanes - 1) - i);
-        hn::StoreU(hn::Reverse(kTag, backwards), kTag, to.lanes(row, 0) + i);
+      forEachBlock(tile.columns, kWidth, [&](std::int64_t i) HWY_ATTR {
+        hn::StoreU(hn::Reverse(d, hn::LoadU(d, from.lanes(row, kWidth - 1) - i)), d, to.lanes(row, 0) + i);
       });
     }
   }

@@ -91,7 +91,9 @@ bool mapRows(BroadcastFunction broadcast, const kernels::ElementwiseLoop& loop, 
 [[gnu::flatten]] void map(RowFunction row, Tensor& out, std::span<const Operand> inputs, BroadcastFunction broadcast) {
   if (backend::isDryRun()) return;
   const std::int64_t size = out.size();
-  if (size >= 2 * kGrain || out.dtype() != row.resultType || !kernels::isFlat(out, inputs)) {
+  // Bytes are so cheap that one thread is through this many before another would have begun.
+  const std::int64_t maxSize = itemSize(row.inputType) == 1 ? 16 * kGrain : 2 * kGrain;
+  if (size >= maxSize || out.dtype() != row.resultType || !kernels::isFlat(out, inputs)) {
     return mapTiles(row, out, inputs, broadcast);
   }
   std::array<const std::byte*, kMaxArity> values{};

@@ -7,8 +7,11 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
+
+#include <hwy/contrib/math/math-inl.h>
 
 #include "primitives/lanes-inl.hpp"
 
@@ -52,6 +55,30 @@ HWY_INLINE bool powerByRoots(T* out, const T* bases, const T* exponents, std::in
   if (factors == 4) apply([](V x) HWY_ATTR { return (x * x) * (x * x); });
   if (bases != out) std::copy_n(bases, count, out);
   return true;
+}
+
+/// `pow` as exp(y log x) in double, for a positive base and finite operands. The C library has the other cases.
+HWY_INLINE void powerByLogarithms(float* out, const float* bases, const float* exponents, std::int64_t count) {
+  using V = VectorOf<double>;
+  constexpr auto kWide = kTagOf<double>;
+  constexpr hn::Rebind<float, hn::ScalableTag<double>> kNarrow;
+  forEachVector<double>(0, count, [&](std::int64_t first, auto lanes) HWY_ATTR {
+    const V x = lanes.select(lanes.template loadAs<double>(bases + first), filled<V>(1));
+    const V y = lanes.template loadAs<double>(exponents + first);
+    const auto isUsual = hn::And(x > filled<V>(0), hn::IsFinite(x * y));
+    const V logarithm = y * hn::Log(kWide, hn::IfThenElse(isUsual, x, filled<V>(1)));
+    // Past these bounds, float32 has only 0 and infinity.
+    const V power = hn::Exp(kWide, hn::Clamp(hn::IfThenElseZero(isUsual, logarithm), filled<V>(-200), filled<V>(200)));
+    std::array<float, kLanesOf<double>> results;
+    hn::StoreU(hn::DemoteTo(kNarrow, power), kNarrow, results.data());
+    const std::int64_t length = std::is_same_v<decltype(lanes), AllLanes> ? kLanesOf<double> : count - first;
+    for (std::int64_t i = 0, end = hn::AllTrue(kWide, isUsual) ? 0 : length; i < end; ++i) {
+      const float base = bases[first + i];
+      const float exponent = exponents[first + i];
+      if (!(base > 0 && std::isfinite(double{base} * exponent))) results[i] = std::pow(base, exponent);
+    }
+    std::copy_n(results.data(), length, out + first);
+  });
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -57,7 +57,22 @@ void WindowRows::readRun(const Line& line, const Run& run, const float** starts,
   const std::int64_t lineStart = line.offset + z * outer.step + y * middle.step + run.skipped * image_.stride;
   const auto* const floats = reinterpret_cast<const float*>(image_.data);
   std::int64_t cell = last.cell(line.place[2], run.tap[2]);
+  // The windows from `firstWhole` to `endWhole` lie within the image, and only need to be pointed at.
+  const auto windowsBelow = [&](std::int64_t bound) {
+    return std::clamp<std::int64_t>(backend::ceilDiv(bound - cell, last.stride), 0, line.count);
+  };
+  const std::int64_t firstWhole = windowsBelow(0);
+  const std::int64_t endWhole =
+      starts != nullptr && isInside ? windowsBelow(last.length - (tapsAdjoin_ ? last.taps - 1 : 0)) : 0;
+  const std::int64_t origin = lineStart + cell * last.step;
+  const std::int64_t pitch = last.stride * last.step;
+  for (std::int64_t i = firstWhole; i < endWhole; ++i) starts[i] = floats + (origin + i * pitch);
+
   for (std::int64_t i = 0; i < line.count; ++i, cell += last.stride, copies += stride) {
+    if (const std::int64_t whole = endWhole - i; i == firstWhole && whole > 0) {
+      if (endWhole == line.count) break;
+      i += whole, cell += whole * last.stride, copies += whole * stride;
+    }
     // The columns of the run from `begin` to `end` are within the image.
     std::int64_t begin = 0;
     std::int64_t end = isInside && (tapsAdjoin_ || last.holds(cell)) ? run.count : 0;
