@@ -27,7 +27,7 @@ class Workload:
         return self.make()
 
     def expected(self, size):
-        return in_onnx_runtime(self.model, self.draw(size))
+        return in_onnx_runtime(self.model, self.draw(size)).copy()  # Or it would keep the whole session.
 
 
 def normal(*shape):
