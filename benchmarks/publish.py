@@ -25,12 +25,12 @@ def summary_line(row: str, results: list[Result], is_met: bool) -> str:
     shares = [share(result) for result in results if result.limit_seconds]
     cells = [
         row,
-        target.workload,
+        target.workload + f", {len(results)} cases" * (len(results) > MAX_LISTED_CASES),
         target.peer if ratios else "",
         f"{statistics.geometric_mean(ratios):.2f}×" if ratios else "",
         f"{min(ratios):.2f}×" if len(ratios) > 1 else "",
         ", ".join(dict.fromkeys(f"*{result.limit}*" for result in results if result.limit)),
-        f"{statistics.geometric_mean(shares):.0%}" if shares else "",
+        f"{statistics.geometric_mean(shares):.0%}{f' (least {min(shares):.0%})' * (len(shares) > 1)}" if shares else "",
         target.words + ("" if is_met else ": **short**"),
     ]
     return f"| {' | '.join(cells)} |"

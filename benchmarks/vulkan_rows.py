@@ -13,6 +13,7 @@ import decoding
 import gpu_cases
 from gpu_models import Session
 from options import positive
+from report import Sample
 from scoreboard import Scoreboard, select, shared_options
 from turns import TENON, Timing, timing_of
 from zoo.catalog import ROOT
@@ -25,7 +26,8 @@ def time_op(case: cases.Case, device: str, arguments: argparse.Namespace) -> Tim
     request = dataclasses.asdict(case) | {"device": device, "to": case.target, "weights": "", "folder": ""}
     lines = f"{json.dumps(request)}\n" * arguments.turns
     answers = subprocess.check_output([arguments.decode.with_name("bench")], input=lines, text=True)
-    return timing_of([*map(float, answers.split())], 0, 0)
+    samples = [*map(Sample.parse, answers.splitlines())]
+    return timing_of([sample.seconds for sample in samples], 0, samples[-1].megabytes)
 
 
 def time_token(case: decoding.Case, device: str, arguments: argparse.Namespace) -> Timing:

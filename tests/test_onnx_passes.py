@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from conftest import run_measured
 from onnx import AttributeProto, helper
 from onnx.helper import make_node as node
 from onnx.reference import ReferenceEvaluator
@@ -139,6 +140,16 @@ def test_functions_are_refused_for_the_size_of_their_attributes_and_names_too(la
     functions = [function(f"f{i}", ["a"], ["c"], body) for i, body in enumerate(bodies)]
     with pytest.raises(OSError, match="come to more than"):
         load(with_functions([node("f0", ["x"], ["y"], domain="local")], *functions))
+
+
+@pytest.mark.uninstrumented
+def test_a_function_that_repeats_a_long_name_is_refused_before_it_takes_the_memory(tmp_path):
+    name = "n" * 250_000
+    calls = [node("Neg", ["x"], [name]), node("f", [name], ["y"], domain="local")]
+    model = with_functions(calls, function("f", ["a"], ["c"], [node("Sum", ["a"] * 8000, ["c"])]))
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+    result, megabytes = run_measured("cli/tenon", "show", tmp_path / "model.onnx")
+    assert "come to more than" in result.stderr and megabytes < 400
 
 
 def test_a_product_with_no_output_or_with_two_is_no_sibling():

@@ -32,6 +32,14 @@ def towers(norm_of):
     return [*sum(zip(nodes, norms, strict=True), ())], normal(1, 256, 2, 2), {"w": normal(256, 256, 1, 1)} | scales
 
 
+def towers_of_two_norms():
+    nodes, x, constants = towers(lambda i: "s")
+    for i, norm in enumerate(nodes[1::2]):
+        nodes.insert(3 * i + 1, node("BatchNormalization", [f"c{i}", *"ssss"], [f"once{i}"]))
+        norm.input[0] = f"once{i}"
+    return nodes, x, constants
+
+
 def unrolled_rnn():
     nodes = [node("RNN", [f"v{i}", "w", "r"], ["", f"v{i + 1}"], hidden_size=256) for i in range(USES)]
     return nodes, normal(1, 2, 256), {"w": normal(1, 256, 256), "r": normal(1, 256, 256)[:, ::-1]}
@@ -44,6 +52,7 @@ def unrolled_rnn():
         pytest.param(rewritten("Neg"), 1, id="negated"),
         pytest.param(towers(lambda i: "s"), 1, id="one norm"),
         pytest.param(towers(lambda i: f"s{i}"), 2, id="many norms"),  # One is folded, and the rest share the original.
+        pytest.param(towers_of_two_norms(), 1, id="two norms in a row"),
         pytest.param(unrolled_rnn(), 3, id="recurrent"),  # cpu keeps R in two orders.
     ],
 )

@@ -61,9 +61,9 @@ std::optional<std::pair<Tensor, Tensor>> foldBatchNorm(const Filters& filters, c
 
 /// A weight that has had a norm folded into it.
 struct Folding {
-  std::string source;  ///< The norm, and the constants that went in.
-  ValueId weight;
-  ValueId bias;
+  std::string source;                    ///< The norm, and the constants that went in.
+  std::array<ConstantPtr, 2> constants;  ///< The weight and the bias.
+  std::array<ValueId, 2> ids;
 };
 
 void foldIntoConv(Node& norm, Program& program, Rewriter& rewriter, std::unordered_map<ValueId, Folding>& foldings) {
@@ -83,13 +83,17 @@ void foldIntoConv(Node& norm, Program& program, Rewriter& rewriter, std::unorder
         foldBatchNorm({input(*conv, 1), NodeInfo(*conv, program).constantInput(2)},
                       {input(norm, 1), input(norm, 2), input(norm, 3), input(norm, 4), info.number("epsilon", 1e-5F)});
     if (!folded) return;
-    const auto constant = [&](const Tensor& values) { return program.addValue(std::make_shared<Constant>(values)); };
-    foldings[conv->inputs[1]] = {source, constant(folded->first), constant(folded->second)};
+    foldings[conv->inputs[1]] = {
+        source,
+        {std::make_shared<Constant>(folded->first), std::make_shared<Constant>(folded->second)},
+        {program.addValue(), program.addValue()}};
   }
   const Folding& folding = foldings[conv->inputs[1]];
   if (folding.source != source) return;  // A shared weight is not copied for each of its norms.
+  // Each use sets them, since the rewriter drops those that have had a further norm folded into them.
+  for (const int k : {0, 1}) program.constants[folding.ids[k]] = folding.constants[k];
   norm.label = conv->label;
-  rewriter.replace(norm, "Conv", {conv->inputs[0], folding.weight, folding.bias}, conv->attributes, conv->opset);
+  rewriter.replace(norm, "Conv", {conv->inputs[0], folding.ids[0], folding.ids[1]}, conv->attributes, conv->opset);
 }
 
 }  // namespace

@@ -65,12 +65,13 @@ class Inliner {
 
   /// A copy in the frame's names, without calls.
   GraphDef expand(const GraphDef& graph, const Frame& frame, int depth) {
+    count(frame, 1 + itemsIn(graph.inputs) + itemsIn(graph.outputs) + itemsIn(graph.initializers));
     GraphDef result{graph.inputs, graph.outputs, {}, {}};
     for (std::vector<Port>* side : {&result.inputs, &result.outputs}) {
-      for (Port& port : *side) port.name = frame.renamed(port.name);
+      for (Port& port : *side) port.name = counted(frame, frame.renamed(port.name));
     }
-    for (const auto& [name, values] : graph.initializers) result.initializers.emplace(frame.renamed(name), values);
-    count(frame, 1 + itemsIn(result.inputs) + itemsIn(result.outputs) + itemsIn(result.initializers));
+    for (const auto& [name, values] : graph.initializers)
+      result.initializers.emplace(counted(frame, frame.renamed(name)), values);
     expandInto(result.nodes, graph.nodes, frame, depth);
     return result;
   }
@@ -88,12 +89,18 @@ class Inliner {
           kMaxInlinedItems);
   }
 
+  /// For what takes the place of a part that has been counted, and may be far longer.
+  template <class T>
+  T counted(const Frame& frame, T value) {
+    count(frame, std::max<std::size_t>(itemsIn(value), 1) - 1);
+    return value;
+  }
+
   void expandInto(std::vector<NodeDef>& result, const std::vector<NodeDef>& nodes, const Frame& frame, int depth) {
     if (depth > kMaxNesting)
       fail<FileError>("its functions and graphs are nested more than {} deep, or call themselves", kMaxNesting);
     for (const NodeDef& stored : nodes) {
       NodeDef node = instantiated(stored, frame, depth);
-      count(frame, itemsIn(node));
       const auto found = functions_.find(keyOf(node));
       if (found == functions_.end() || isOperator_(node)) {
         result.push_back(std::move(node));
@@ -104,9 +111,10 @@ class Inliner {
   }
 
   NodeDef instantiated(const NodeDef& stored, const Frame& frame, int depth) {
+    count(frame, itemsIn(stored));
     NodeDef node = stored;
     for (std::vector<std::string>* side : {&node.inputs, &node.outputs}) {
-      for (std::string& name : *side) name = frame.renamed(name);
+      for (std::string& name : *side) name = counted(frame, frame.renamed(name));
     }
     for (const auto& [name, attribute] : stored.attributes) {
       if (const auto* const graph = std::get_if<std::shared_ptr<GraphDef>>(&attribute))
@@ -117,11 +125,12 @@ class Inliner {
       const bool isGraph = given != nullptr && std::holds_alternative<std::shared_ptr<GraphDef>>(*given);
       if (given == nullptr) node.attributes.erase(name);
       if (given != nullptr)
-        node.attributes[name] = isGraph ? Unusable{"it is a graph that is passed to a function"} : *given;
+        node.attributes[name] =
+            isGraph ? Unusable{"it is a graph that is passed to a function"} : counted(frame, *given);
     }
     if (frame.call == nullptr) return node;
-    node.name = (frame.call->name.empty() ? frame.call->op : frame.call->name) + "/" +
-                (node.name.empty() ? node.op : node.name);
+    const std::string& caller = frame.call->name.empty() ? frame.call->op : frame.call->name;
+    node.name = counted(frame, caller + "/" + (node.name.empty() ? node.op : node.name));
     if (const auto own = frame.function->opsets.find(node.domain); own != frame.function->opsets.end())
       node.opset = own->second;
     return node;
@@ -138,9 +147,9 @@ class Inliner {
     expandInto(result, function.nodes, frame, depth + 1);
     // An output may be an input, or another output.
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
-      if (!call.outputs[i].empty())
-        result.push_back(
-            {call.name, "", "Identity", "", {frame.renamed(signature.outputs[i])}, {call.outputs[i]}, {}, 1});
+      if (call.outputs[i].empty()) continue;
+      const std::string output = frame.renamed(signature.outputs[i]);
+      result.push_back(counted(frame, NodeDef{call.name, "", "Identity", "", {output}, {call.outputs[i]}, {}, 1}));
     }
   }
 
