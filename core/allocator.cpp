@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "core/device_state.hpp"
 #include "core/eviction.hpp"

@@ -1,5 +1,7 @@
 #include <optional>
 
+#include <tenon/exact.hpp>
+
 #include "core/checks.hpp"
 #include "core/fail.hpp"
 #include "graph/execution_plan.hpp"

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <tenon/exact.hpp>
+
 #include "core/storage.hpp"
 #include "graph/step_edits.hpp"
 

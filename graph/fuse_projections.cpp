@@ -1,6 +1,7 @@
 // Products of the same few rows become one step, with the RMS norm before them and the gate after them.
 
 #include <algorithm>
+#include <utility>
 
 #include <tenon/kernels/elementwise/arithmetic.hpp>
 #include <tenon/kernels/matmul.hpp>

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/checks.hpp"
 #include "graph/fused_step.hpp"

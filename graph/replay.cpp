@@ -1,6 +1,7 @@
 #include "graph/replay.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <tenon/backend/run_scope.hpp>
 #include <tenon/error.hpp>

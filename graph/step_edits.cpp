@@ -1,6 +1,7 @@
 #include "graph/step_edits.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <tenon/error.hpp>
 

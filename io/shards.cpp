@@ -1,8 +1,10 @@
 // Sharded safetensors: a JSON index whose "weight_map" gives each tensor's file.
 
+#include <regex.h>
+
 #include <algorithm>
+#include <memory>
 #include <random>
-#include <regex>
 #include <set>
 #include <utility>
 
@@ -52,10 +54,13 @@ std::vector<std::string> freshNames(const fs::path& folder, const std::string& s
 
 /// The shards that an older index has to itself: those named as `freshNames` would. Others may serve another index.
 std::set<std::string> ownShardsOf(const fs::path& index, const std::string& stem) try {
-  const std::regex ending(R"((-[0-9a-f]{8})?-\d{5,9}-of-\d{5,9}\.safetensors)");
+  regex_t ending;  // The C library's, since std::regex would add 100 KB to a static program.
+  if (regcomp(&ending, R"(^(-[0-9a-f]{8})?-[0-9]{5,9}-of-[0-9]{5,9}\.safetensors$)", REG_EXTENDED | REG_NOSUB) != 0)
+    throw std::bad_alloc();
+  const std::unique_ptr<regex_t, decltype(&regfree)> freeing(&ending, regfree);
   std::set<std::string> names;
   for (const auto& [tensor, name] : readMap(InputFile(index))) {
-    if (name.starts_with(stem) && std::regex_match(name.substr(stem.size()), ending)) names.insert(name);
+    if (name.starts_with(stem) && regexec(&ending, name.c_str() + stem.size(), 0, nullptr, 0) == 0) names.insert(name);
   }
   return names;
 } catch (const FileError&) {

@@ -123,7 +123,8 @@ libtenon_onnx = shared_library(
   dependencies: [tenon_dep, fmt_dep],
   cpp_args: sections,
   gnu_symbol_visibility: 'hidden',
-  override_options: plain_part['override_options'] + ['unity_size=12'],
+  # Most of its code runs once for each model or shape, and so from a cold cache.
+  override_options: (get_option('optimization') == '3' ? ['optimization=s'] : []) + ['unity_size=12'],
   link_args: ['-Wl,--gc-sections', '-Wl,--version-script=' + meson.project_source_root() / 'tools/exports.map'],
   soversion: 0,
   install: true,

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include <tenon/exact.hpp>
 #include <tenon/ops/elementwise.hpp>

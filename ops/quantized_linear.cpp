@@ -1,6 +1,7 @@
 // The ops that read a QuantizedMatrix, and their compositions.
 
 #include <algorithm>
+#include <utility>
 
 #include <tenon/kernels/quantized.hpp>
 #include <tenon/ops/arrange.hpp>

@@ -1,5 +1,7 @@
 #include "ops/rnn_layer.hpp"
 
+#include <utility>
+
 #include <tenon/creation.hpp>
 #include <tenon/ops/arrange.hpp>
 #include <tenon/ops/elementwise.hpp>

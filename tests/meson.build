@@ -133,4 +133,4 @@ if has_cudnn and cudnn_dep.found()
     kwargs: quick,
   )
 endif
-alias_target('gpu-suites', gpu_suites, backend_links)
+alias_target('gpu-suites', gpu_suites, backend_links, links)

@@ -59,7 +59,7 @@ def test_a_c_program_that_was_built_against_the_first_release_runs_unchanged(tmp
     source, old, new = tmp_path / "source", tmp_path / "old", tmp_path / "new"
     succeed(shutil.which("git"), "clone", "--quiet", ROOT, source)
     succeed(shutil.which("git"), "-C", source, "checkout", "--quiet", FIRST_RELEASE)
-    features = [f"-D{name}=enabled" for name in ("safetensors", "npz", "dlpack", "onnx")]
+    features = [f"-D{name}=enabled" for name in ("safetensors", "dlpack", "onnx")]  # The program only links with it.
     quick = ["-Dauto_features=disabled", "-Doptimization=0", f"--prefix={old}", "--libdir=lib"]
     meson("setup", source / "build", source, *quick, *features)
     meson("install", "-C", source / "build")

@@ -19,9 +19,7 @@ struct Converters {
   void (*finishStreaming)();
 
   /// Between equal dtypes it copies the bits, even of a bool.
-  void cast(std::byte* to, DType toType, const std::byte* from, DType fromType, std::int64_t count) const {
-    casts[static_cast<std::size_t>(toType)][static_cast<std::size_t>(fromType)](to, from, count);
-  }
+  void cast(std::byte* to, DType toType, const std::byte* from, DType fromType, std::int64_t count) const;
 };
 
 /// Filled while the library loads.

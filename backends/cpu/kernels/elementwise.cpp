@@ -137,7 +137,7 @@ bool elementwiseOfHalves(Context& context, Tensor& out, std::span<const Operand>
 [[maybe_unused]] void registerKernels() {
   kernels::registerEach<kernels::ElementwiseOps>(kName, []<class Op, class T>() {
     using C = kernels::Compute<T>;
-    rowFunctions()[{Op::name, kDTypeOf<C>}] = kRowFunction<Op, C>;
+    addRowFunction(rowFunctions(), Op::name, kRowFunction<Op, C>);
     if constexpr (kHasHalfInstructions && Cheap<Op> && std::is_same_v<T, Float16>) {
       return elementwiseOfHalves<Op>;
     } else if constexpr (Bytewise<Op> && OneOf<T, std::int8_t, std::uint8_t>) {

@@ -156,7 +156,7 @@ bool drawNormal(Context& /*context*/, Tensor& out, const kernels::Normal& normal
   exact::Ops::forEach([]<class Op>(Op) {
     kernels::registerEach<Exact<Op>, Domain::Floats>(kName, []<class T>() {
       using C = kernels::Compute<T>;
-      exactRowFunctions()[{Op::name, kDTypeOf<C>}] = kRowFunction<Op, C>;
+      addRowFunction(exactRowFunctions(), Op::name, kRowFunction<Op, C>);
       return elementwise<Op, C>;
     });
   });

@@ -88,6 +88,10 @@ bool mapRows(BroadcastFunction broadcast, const kernels::ElementwiseLoop& loop, 
 
 }  // namespace
 
+void addRowFunction(RowFunctions& functions, std::string_view op, const RowFunction& function) {
+  functions[{op, function.inputType}] = function;
+}
+
 [[gnu::flatten]] void map(RowFunction row, Tensor& out, std::span<const Operand> inputs, BroadcastFunction broadcast) {
   if (backend::isDryRun()) return;
   const std::int64_t size = out.size();

@@ -34,6 +34,9 @@ using RowFunctions = std::map<std::pair<std::string_view, DType>, RowFunction>;
   return all;
 }
 
+/// Not inline, since each op and type would get a copy of the map's code.
+void addRowFunction(RowFunctions& functions, std::string_view op, const RowFunction& function);
+
 /// A binary op over rows of float32, however many and long. The elements of a row are adjacent, but one of the inputs
 /// may have a stride of 0.
 using BroadcastFunction = void (*)(const Plane& out, const Plane& a, const Plane& b, Tile tile);

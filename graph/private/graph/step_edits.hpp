@@ -4,6 +4,8 @@
 #include <optional>
 #include <span>
 
+#include <tenon/backend/dispatch.hpp>
+
 #include "graph/recording.hpp"
 
 // For the passes that put one step in the place of several.

@@ -55,7 +55,7 @@ class Uses {
   template <class Parameter>
   void add([[maybe_unused]] const Parameter& parameter) {
     if constexpr (requires { parameter.tensors(); }) {
-      std::apply([this](const auto&... inputs) { (add(inputs), ...); }, parameter.tensors());
+      std::apply([this](const auto&... inputs) { (this->add(inputs), ...); }, parameter.tensors());
     }
   }
 

@@ -85,11 +85,14 @@ TENON_LOCAL inline Local& local() {
   return instance;
 }
 
+/// Not inlined, since each of a few hundred slots would get a copy.
+[[gnu::noinline]] TENON_LOCAL inline void addEntry(const Entry& entry) { local().entries.push_back(entry); }
+
 template <Slot S, class Key>
 [[gnu::noinline]] TENON_LOCAL void registerOne(const char* backend, Key key, typename S::Signature* function) {
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): a name is a literal.
-  local().entries.push_back({S::name.data(), typeid(typename S::Signature).name(), backend,
-                             static_cast<std::size_t>(key), reinterpret_cast<Function>(function)});
+  addEntry({S::name.data(), typeid(typename S::Signature).name(), backend, static_cast<std::size_t>(key),
+            reinterpret_cast<Function>(function)});
 }
 
 /// Registers a function when constructed, usually as a static object:
