@@ -61,8 +61,8 @@ def test_a_c_program_that_was_built_against_the_first_release_runs_unchanged(tmp
     succeed(shutil.which("git"), "-C", source, "checkout", "--quiet", FIRST_RELEASE)
     features = [f"-D{name}=enabled" for name in ("safetensors", "dlpack", "onnx")]  # The program only links with it.
     quick = ["-Dauto_features=disabled", "-Doptimization=0", f"--prefix={old}", "--libdir=lib"]
-    meson("setup", source / "build", source, *quick, *features)
-    meson("install", "-C", source / "build")
+    succeed(TOOLS / "meson", "setup", source / "build", source, *quick, *features)
+    succeed(TOOLS / "meson", "install", "-C", source / "build")
     flags = [flag for flag in flags_for(old, "tenon-onnx") if flag != "-std=c++20"]
     flags.append(f"-Wl,-rpath-link,{TOOLS.parent / 'lib'}")
     bare(TOOLS / "gcc", ROOT / "tests/compat/0.1/api.c", *flags, "-o", tmp_path / "program")
