@@ -1,7 +1,6 @@
 #include "copy_cast/convert.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -147,6 +146,16 @@ HWY_NOINLINE HWY_FLATTEN void convert(std::byte* to, const std::byte* from, std:
   }
 }
 
+template <class To, class From>
+void convertPrefetching(std::byte* to, const std::byte* from, std::int64_t count) {
+  constexpr std::int64_t kStep = kChunkBytes / sizeof(From);
+  if constexpr (std::is_same_v<To, From>) return convert<To, From>(to, from, count);
+  for (; count > 0; count -= kStep, to += kStep * sizeof(To), from += kChunkBytes) {
+    prefetchAhead(from, std::min(count, kStep) * sizeof(From));
+    convert<To, From>(to, from, std::min(count, kStep));
+  }
+}
+
 void stream(std::byte* to, const std::byte* from, std::int64_t count) {
   constexpr std::size_t kLine = 64;
   const hn::ScalableTag<std::uint8_t> d;
@@ -167,8 +176,9 @@ void finishStreaming() { hwy::FlushStream(); }
   Converters& table = converters();
   for (const DType to : kAllDTypes) {
     for (const DType from : kAllDTypes) {
-      table.casts[static_cast<std::size_t>(to)][static_cast<std::size_t>(from)] =
-          visit(to, [&]<class To>(To) { return visit(from, []<class From>(From) { return &convert<To, From>; }); });
+      table.casts[static_cast<std::size_t>(to)][static_cast<std::size_t>(from)] = visit(to, [&]<class To>(To) {
+        return visit(from, []<class From>(From) { return &convertPrefetching<To, From>; });
+      });
     }
   }
   table.stream = stream;
@@ -181,19 +191,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tenon::cpu {
-
-void Converters::cast(std::byte* to, DType toType, const std::byte* from, DType fromType, std::int64_t count) const {
-  const Routine convert = casts[static_cast<std::size_t>(toType)][static_cast<std::size_t>(fromType)];
-  if (toType == fromType) return convert(to, from, count);
-  const std::int64_t size = itemSize(fromType);
-  const std::int64_t step = kChunkBytes >> std::countr_zero(static_cast<std::uint64_t>(size));
-  for (const std::int64_t advance = step * itemSize(toType); count > 0;
-       count -= step, to += advance, from += kChunkBytes) {
-    prefetchAhead(from, std::min(count, step) * size);
-    convert(to, from, std::min(count, step));
-  }
-}
-
 HWY_EXPORT(fillTable);
 const VectorStartup startup([] { HWY_DYNAMIC_DISPATCH(fillTable)(); });
 }  // namespace tenon::cpu

@@ -19,7 +19,9 @@ struct Converters {
   void (*finishStreaming)();
 
   /// Between equal dtypes it copies the bits, even of a bool.
-  void cast(std::byte* to, DType toType, const std::byte* from, DType fromType, std::int64_t count) const;
+  void cast(std::byte* to, DType toType, const std::byte* from, DType fromType, std::int64_t count) const {
+    casts[static_cast<std::size_t>(toType)][static_cast<std::size_t>(fromType)](to, from, count);
+  }
 };
 
 /// Filled while the library loads.
