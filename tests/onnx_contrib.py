@@ -10,11 +10,6 @@ from onnx_support import RUNS, load, to_numpy
 TOLERANCE = {"float32": 2e-5, "float16": 1e-2}
 
 
-def floats(*shape, seed, dtype="f4"):
-    """A function of its arguments, so that a weight is the same in each run."""
-    return np.random.default_rng([seed, *shape]).uniform(-1, 1, shape).astype(dtype)
-
-
 def contrib_model(op, inputs, outputs, constants=(), **attributes):
     """`inputs` has an example of each in order, or None for one that is left out. `constants` names some of them."""
     given = {name: x for name, x in inputs.items() if x is not None}

@@ -4,6 +4,11 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 
+def floats(*shape, seed, dtype="f4"):
+    """A function of its arguments, so that a weight is the same in each run."""
+    return np.random.default_rng([seed, *shape]).uniform(-1, 1, shape).astype(dtype)
+
+
 def make_model(nodes, inputs, outputs, constants=None, opset=21):
     """`inputs` holds an example of each, whose extents are left open."""
     ports = [

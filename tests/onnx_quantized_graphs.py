@@ -4,8 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from onnx import TensorProto, helper
-from onnx_contrib import floats
-from onnx_graphs import make_model
+from onnx_graphs import floats, make_model
 from onnxruntime import quantization
 
 node = helper.make_node

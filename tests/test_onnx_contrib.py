@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_contrib import floats, forms, require_as_onnx_runtime
+from onnx_contrib import forms, require_as_onnx_runtime
+from onnx_graphs import floats
 
 SHAPES = [(2, 5), (1, 1), (3, 2)]  # Of the batch and the sequence.
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_contrib import floats, forms, require_as_onnx_runtime
+from onnx_contrib import forms, require_as_onnx_runtime
+from onnx_graphs import floats
 
 HEADS, SIZE = 3, 4
 WIDTH = HEADS * SIZE

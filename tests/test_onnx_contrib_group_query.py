@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_contrib import floats, forms, require_as_onnx_runtime
+from onnx_contrib import forms, require_as_onnx_runtime
+from onnx_graphs import floats
 
 HEADS, SIZE, ROOM = 4, 32, 9
 # The new tokens, and each item's length with them: prompts, single tokens, and the later part of a prompt.

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from accuracy import require_close
 from onnx import TensorProto, helper
-from onnx_contrib import floats
-from onnx_graphs import encoder, make_model, token_ids
+from onnx_graphs import encoder, floats, make_model, token_ids
 from onnx_quantized_graphs import (
     FORMS,
     Calibration,
