@@ -15,7 +15,7 @@
 #include "primitives/amx.hpp"
 #include "primitives/gemm_blocks.hpp"
 
-#define TENON_AMX gnu::target("amx-tile,amx-bf16,avx512f,avx512bw,avx512vl,avx512bf16")
+#define TENON_AMX __attribute__((target("amx-tile,amx-bf16,avx512f,avx512bw,avx512vl,avx512bf16")))
 
 namespace tenon::cpu {
 namespace {
@@ -40,13 +40,27 @@ struct AmxBuffers {
 
 constexpr std::uint32_t firstBits(std::int64_t count) { return count >= 32 ? ~0U : count > 0 ? (1U << count) - 1 : 0; }
 
-[[TENON_AMX]] __m512i rounded(__m512 low, __m512 high) {
-  return reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(high, low));
+/// Which columns there are, in each step across a panel.
+using PanelMasks = std::array<std::uint32_t, kAmxPanel / kSide>;
+constexpr PanelMasks masksOf(std::int64_t columns) { return {firstBits(columns), firstBits(columns - kSide)}; }
+
+TENON_AMX __m512i rounded(__m512 low, __m512 high) { return reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(high, low)); }
+
+TENON_AMX __m512i loadRounded(const float* from, std::uint32_t mask) {
+  return rounded(_mm512_maskz_loadu_ps(mask, from), _mm512_maskz_loadu_ps(mask >> 16, from + 16));
+}
+TENON_AMX __m512i loadRounded(const std::uint16_t* from, std::uint32_t mask) {
+  return _mm512_maskz_loadu_epi16(mask, from);
+}
+
+/// Into the second-level cache, from so many bytes further on.
+void prefetchAhead(const void* data, std::ptrdiff_t bytes) {
+  if (bytes != 0) __builtin_prefetch(static_cast<const std::byte*>(data) + bytes, 0, 2);
 }
 
 /// Puts rows into the steps at `to`, which are `rowPitch` apart down, from place `first` of their depth on.
-[[TENON_AMX]] void packRows(std::uint16_t* to, std::int64_t rowPitch, std::int64_t first, const RowRuns& runs,
-                            std::int64_t height) {
+TENON_AMX void packRows(std::uint16_t* to, std::int64_t rowPitch, std::int64_t first, const RowRuns& runs,
+                        std::int64_t height) {
   for (std::int64_t run = 0; run < runs.count; first += runs.lengths[run++]) {
     const std::int64_t length = runs.lengths[run];
     for (std::int64_t row = 0; row < height; ++row) {
@@ -60,48 +74,40 @@ constexpr std::uint32_t firstBits(std::int64_t count) { return count >= 32 ? ~0U
         const auto k = static_cast<std::uint64_t>(first + done);
         count = std::min<std::int64_t>(kSide - k % kSide, length - done);
         const std::uint32_t mask = firstBits(count);
-        const __m512i values =
-            rounded(_mm512_maskz_loadu_ps(mask, from + done), _mm512_maskz_loadu_ps(mask >> 16, from + done + 16));
-        _mm512_mask_storeu_epi16(line + k / kSide * kStepSize + k % kSide, mask, values);
+        _mm512_mask_storeu_epi16(line + k / kSide * kStepSize + k % kSide, mask, loadRounded(from + done, mask));
       }
     }
   }
 }
 
 /// The same for one step down of rows that are bfloat16 already.
-[[TENON_AMX]] void copyRows(std::uint16_t* to, const Plane& from, Tile tile) {
+TENON_AMX void copyRows(std::uint16_t* to, const Plane& from, Tile tile, std::ptrdiff_t ahead) {
   for (std::int64_t row = 0; row < tile.rows; ++row) {
     const auto* const values = reinterpret_cast<const std::uint16_t*>(from.data) + row * from.rowStride;
-    for (std::int64_t k = 0; k < tile.columns; k += kSide)
+    for (std::int64_t k = 0; k < tile.columns; k += kSide) {
+      prefetchAhead(values + k, ahead);
       _mm512_store_si512(to + (k + row) * kSide, _mm512_maskz_loadu_epi16(firstBits(tile.columns - k), values + k));
+    }
   }
 }
 
 /// Pairs neighbouring rows, for one step of the depth. Each 32 columns go `columnPitch` further on.
 template <class T>
-[[TENON_AMX]] void packPairs(std::uint16_t* to, std::int64_t columnPitch, const T* from, std::int64_t stride,
-                             Tile tile) {
-  alignas(64) static constexpr auto kInterleaving = [] {
-    std::array<std::uint16_t, 32> places{};
-    for (std::uint16_t i = 0; i < 32; ++i) places[i] = i / 2 + i % 2 * 16;
-    return places;
-  }();
-  const __m512i interleaving = _mm512_load_si512(kInterleaving.data());
-  for (std::int64_t k = 0; k < kSide; k += 2) {
-    for (std::int64_t left = 0; left < ceilDiv(tile.columns, kSide) * kSide; left += 16) {
-      const auto mask = static_cast<__mmask16>(firstBits(tile.columns - left));
-      const __mmask16 even = k < tile.rows ? mask : 0;
-      const __mmask16 odd = k + 1 < tile.rows ? mask : 0;
-      const T* const first = from + k * stride + left;
-      __m512i both;
-      if constexpr (std::is_same_v<T, float>) {
-        both = rounded(_mm512_maskz_loadu_ps(even, first), _mm512_maskz_loadu_ps(odd, first + stride));
-      } else {
-        both = _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_maskz_loadu_epi16(even, first)),
-                                  _mm256_maskz_loadu_epi16(odd, first + stride), 1);
-      }
-      _mm512_store_si512(to + left / kSide * columnPitch + left % kSide * kSide + k * 16,
-                         _mm512_permutexvar_epi16(interleaving, both));
+TENON_AMX void packPairs(std::uint16_t* to, std::int64_t columnPitch, const T* from, std::int64_t stride, Tile tile,
+                         std::ptrdiff_t ahead) {
+  // The unpacking instructions work within 128-bit lanes, so each lane first gets four columns of either half.
+  const __m512i order = _mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7);
+  const PanelMasks masks = masksOf(tile.columns);
+  for (std::int64_t k = 0; k < kSide; k += 2, from += 2 * stride, to += kSide) {
+    for (std::int64_t j = 0; j < std::ssize(masks) && masks[j] != 0; ++j) {
+      const T* const first = from + j * kSide;
+      prefetchAhead(first, ahead);
+      prefetchAhead(first + stride, ahead);
+      const __m512i even = _mm512_permutexvar_epi64(order, loadRounded(first, k < tile.rows ? masks[j] : 0));
+      const __m512i odd =
+          _mm512_permutexvar_epi64(order, loadRounded(first + stride, k + 1 < tile.rows ? masks[j] : 0));
+      _mm512_store_si512(to + j * columnPitch, _mm512_unpacklo_epi16(even, odd));
+      _mm512_store_si512(to + j * columnPitch + kStepSize / 2, _mm512_unpackhi_epi16(even, odd));
     }
   }
 }
@@ -114,8 +120,8 @@ struct Upcoming {
 };
 
 /// 32 by 32 sums.
-[[TENON_AMX]] void multiplySteps(float* sums, bool accumulates, const std::uint16_t* a, const std::uint16_t* b,
-                                 std::int64_t steps, Upcoming& upcoming) {
+TENON_AMX void multiplySteps(float* sums, bool accumulates, const std::uint16_t* a, const std::uint16_t* b,
+                             std::int64_t steps, Upcoming& upcoming) {
   constexpr std::int64_t kStride = kAmxSumStride * sizeof(float);
   float* const lower = sums + 16 * kAmxSumStride;
   asm volatile("" ::: "memory");  // GCC does not know that these instructions touch it.
@@ -149,9 +155,17 @@ struct Upcoming {
   asm volatile("" ::: "memory");
 }
 
-[[TENON_AMX]] __m512 loadWidened(const float* from, __mmask16 mask) { return _mm512_maskz_loadu_ps(mask, from); }
-[[TENON_AMX]] __m512 loadWidened(const std::uint16_t* from, __mmask16 mask) {
+TENON_AMX __m512 loadWidened(const float* from, __mmask16 mask) { return _mm512_maskz_loadu_ps(mask, from); }
+TENON_AMX __m512 loadWidened(const std::uint16_t* from, __mmask16 mask) {
   return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(mask, from)), 16));
+}
+
+TENON_AMX void storeRounded(float* to, std::uint32_t mask, __m512 low, __m512 high) {
+  _mm512_mask_storeu_ps(to, mask, low);
+  _mm512_mask_storeu_ps(to + 16, mask >> 16, high);
+}
+TENON_AMX void storeRounded(std::uint16_t* to, std::uint32_t mask, __m512 low, __m512 high) {
+  _mm512_mask_storeu_epi16(to, mask, rounded(low, high));
 }
 
 /// The rows of a result, with the terms of its epilogue, each of which may be null. `T` is float, or bfloat16's bits.
@@ -162,27 +176,44 @@ struct ResultRows {
   const T* residual;
   std::int64_t stride;
   Clamp clamp;
+  std::ptrdiff_t ahead;
+};
 
-  [[TENON_AMX]] void write(const float* sums, Tile tile) const {
-    const __m512 low = _mm512_set1_ps(clamp == Clamp::None ? -INFINITY : 0);
-    const __m512 high = _mm512_set1_ps(clamp == Clamp::Relu6 ? 6 : INFINITY);
-    for (std::int64_t row = 0; row < tile.rows; ++row) {
-      for (std::int64_t left = 0; left < tile.columns; left += 16) {
-        const auto mask = static_cast<__mmask16>(firstBits(tile.columns - left));
-        const std::int64_t at = row * stride + left;
-        __m512 sum = _mm512_load_ps(sums + row * kAmxSumStride + left);
-        if (bias != nullptr) sum += loadWidened(bias + left, mask);
-        if (residual != nullptr) sum += loadWidened(residual + at, mask);
-        sum = _mm512_min_ps(high, _mm512_max_ps(low, sum));  // With a NaN, these give their second operand.
-        if constexpr (std::is_same_v<T, float>) {
-          _mm512_mask_storeu_ps(out + at, mask, sum);
-        } else {
-          _mm256_mask_storeu_epi16(out + at, mask, reinterpret_cast<__m256i>(_mm512_cvtneps_pbh(sum)));
-        }
-      }
+/// It takes `to` by value, or each store could change that.
+template <class T>
+TENON_AMX void writeResults(const ResultRows<T> to, const float* sums, Tile tile) {
+  const __m512 low = _mm512_set1_ps(to.clamp == Clamp::None ? -INFINITY : 0);
+  const __m512 high = _mm512_set1_ps(to.clamp == Clamp::Relu6 ? 6 : INFINITY);
+  const PanelMasks masks = masksOf(tile.columns);
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    for (std::int64_t j = 0; j < std::ssize(masks) && masks[j] != 0; ++j) {
+      const auto finish = [&](std::int64_t column, __mmask16 mask) TENON_AMX {
+        __m512 sum = _mm512_load_ps(sums + row * kAmxSumStride + column);
+        if (to.bias != nullptr) sum += loadWidened(to.bias + column, mask);
+        if (to.residual != nullptr) sum += loadWidened(to.residual + row * to.stride + column, mask);
+        return _mm512_min_ps(high, _mm512_max_ps(low, sum));  // With a NaN, these give their second operand.
+      };
+      T* const out = to.out + row * to.stride + j * kSide;
+      prefetchAhead(out, to.ahead);
+      storeRounded(out, masks[j], finish(j * kSide, masks[j]), finish(j * kSide + 16, masks[j] >> 16));
     }
   }
+}
+
+/// How many bytes on the next item's matrices are, or zeros if they are not to be prefetched.
+struct NextItem {
+  std::ptrdiff_t a = 0;
+  std::ptrdiff_t b = 0;
+  std::ptrdiff_t out = 0;
 };
+
+/// A batch of small products is bound by memory, and is over before the hardware's prefetcher has found its stride.
+NextItem nextItemOf(const Gemm& gemm, const GemmOperands& operands) {
+  const Shape& shape = gemm.out.shape();
+  if (shape[0] * shape[1] == 1 || std::max({shape[2], shape[3], gemm.end - gemm.first}) > 256) return {};
+  return {gemm.a.asMatrix(1).data - gemm.a.asMatrix(0).data, operands.b(1, 0, 0).data - operands.b(0, 0, 0).data,
+          operands.outOffset({1, 0, 0, 0, 0}) * itemSize(gemm.out.dtype())};
+}
 
 class AmxGemm {
  public:
@@ -191,7 +222,8 @@ class AmxGemm {
         operands_(gemm),
         activation_(gemm.epilogue.activation),
         isFloat32_(gemm.out.dtype() == DType::Float32),
-        writesRows_(gemm.out.strides()[3] == 1 && (isFloat32_ || activation_.rest == nullptr)) {}
+        writesRows_(gemm.out.strides()[3] == 1 && (isFloat32_ || activation_.rest == nullptr)),
+        nextItem_(nextItemOf(gemm, operands_)) {}
 
   void run() const {
     forEachBlock(gemm_, {kSide, kAmxPanel, kAmxRows, kAmxColumns, 1 << 21},
@@ -245,9 +277,10 @@ class AmxGemm {
     };
     const auto& [bias, activation, residual] = gemm_.epilogue;
     const std::int64_t offset = operands_.outOffset(part);
-    ResultRows<T>{at(gemm_.out, offset), bias ? at(*bias, operands_.feature(part)) : nullptr,
-                  residual ? at(*residual, offset) : nullptr, gemm_.out.strides()[2], activation_.clamp}
-        .write(sums, {part.height, part.right - part.left});
+    writeResults<T>(
+        {at(gemm_.out, offset), bias ? at(*bias, operands_.feature(part)) : nullptr,
+         residual ? at(*residual, offset) : nullptr, gemm_.out.strides()[2], activation_.clamp, nextItem_.out},
+        sums, {part.height, part.right - part.left});
   }
 
   /// Rows past the block's end may hold anything, but the depth is padded with zeros.
@@ -259,7 +292,7 @@ class AmxGemm {
       if (depth % kSide != 0) std::fill_n(to + pitch - kStepSize, kStepSize, 0);
       const std::int64_t height = std::min(kSide, block.height - top);
       if (matrix.data != nullptr && matrix.dtype == DType::BFloat16 && matrix.stride == 1) {
-        copyRows(to, matrix.at((block.top + top) * matrix.rowStride + k), {height, depth});
+        copyRows(to, matrix.at((block.top + top) * matrix.rowStride + k), {height, depth}, nextItem_.a);
         continue;
       }
       for (std::int64_t done = 0; done < depth; done += kBlockDepth) {
@@ -269,7 +302,8 @@ class AmxGemm {
     }
   }
 
-  static void readPanel(AmxBuffers& buffers, const Plane& panel, Tile size) {
+  void readPanel(AmxBuffers& buffers, const Plane& panel, Tile size) const {
+    const std::ptrdiff_t ahead = panel.stride == 1 ? nextItem_.b : 0;
     const std::int64_t pitch = ceilDiv(size.rows, kSide) * kStepSize;
     for (std::int64_t k = 0; k < size.rows; k += kSide) {
       const Tile step{std::min(kSide, size.rows - k), size.columns};
@@ -281,8 +315,8 @@ class AmxGemm {
       }
       std::uint16_t* const to = &buffers.b[k * kSide];
       from.dtype == DType::Float32
-          ? packPairs(to, pitch, reinterpret_cast<const float*>(from.data), from.rowStride, step)
-          : packPairs(to, pitch, reinterpret_cast<const std::uint16_t*>(from.data), from.rowStride, step);
+          ? packPairs(to, pitch, reinterpret_cast<const float*>(from.data), from.rowStride, step, ahead)
+          : packPairs(to, pitch, reinterpret_cast<const std::uint16_t*>(from.data), from.rowStride, step, ahead);
     }
   }
 
@@ -299,6 +333,7 @@ class AmxGemm {
   SplitActivation activation_;
   bool isFloat32_;
   bool writesRows_;  // Whether the sums go straight to the result.
+  NextItem nextItem_;
 };
 
 }  // namespace
