@@ -85,6 +85,7 @@ libtenon_onnx = shared_library(
   'optimize/drop_dead_nodes.cpp',
   'optimize/fold_batch_norms.cpp',
   'optimize/fold_constants.cpp',
+  'optimize/fold_layer_scales.cpp',
   'optimize/fuse_gelus.cpp',
   'optimize/fuse_norms.cpp',
   'optimize/fuse_qdq.cpp',

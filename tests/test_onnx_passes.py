@@ -160,3 +160,59 @@ def test_a_product_with_no_output_or_with_two_is_no_sibling():
     expect(load(siblings([]), skip_passes=["dead-nodes"]), {"x": X}, {"a": np.zeros((6, 6)), "b": X @ X.T}, 1e-4)
     with pytest.raises(ValueError, match="it has 2 outputs, and the operator gives 1"):
         load(siblings(["c", "d"])).run({"x": X})
+
+
+def scaled_layer(scales, perm=None, dtype="f4"):
+    x = RANDOM.normal(size=(2, 8, 8, 16)).astype(dtype)
+    constants = {"w": RANDOM.normal(size=(16, 8)), "b": RANDOM.normal(size=8), "scales": scales}
+    nodes = [node("MatMul", ["x", "w"], ["sums"]), node("Add", ["b", "sums"], ["layer"])]
+    nodes += [node("Transpose", ["layer"], ["turned"], perm=perm)] if perm else []
+    nodes += [node("Mul", ["scales", nodes[-1].output[0]], ["y"])]
+    return make_model(nodes, {"x": x}, ["y"], {name: c.astype(dtype) for name, c in constants.items()}), {"x": x}
+
+
+@pytest.mark.parametrize(
+    ("shape", "perm", "is_folded"),
+    [
+        ((8,), None, True),
+        ((8, 1, 1), [0, 3, 1, 2], True),
+        ((1, 8, 1, 1), [0, 3, 1, 2], True),
+        ((8,), [0, 3, 1, 2], False),
+        ((8, 1), None, False),
+        ((8, 8, 1), [0, 3, 1, 2], False),
+        ((1, 1, 1, 1, 8), None, False),
+    ],
+)
+def test_a_layer_scale_is_folded_only_if_it_runs_along_the_outputs(tmp_path, shape, perm, is_folded):
+    names = names_of(*scaled_layer(RANDOM.normal(size=shape), perm), tmp_path)
+    assert {"multiply", "fused"}.isdisjoint(names) == is_folded
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4"])
+def test_a_layer_scale_that_would_underflow_float16_weights_is_left(tmp_path, dtype):
+    model, inputs = scaled_layer(np.full(8, 1e-5), dtype=dtype)
+    assert "multiply" in [event["name"] for event in kernels_of(model, inputs, tmp_path)]
+
+
+def test_a_layer_scale_leaves_quantised_weights_as_codes(tmp_path):
+    codes = RANDOM.integers(-100, 100, (64, 64), "i1")
+    constants = {"codes": codes, "step": np.float32(0.01), "b": X[0], "scales": X[1]}
+    nodes = [node("DequantizeLinear", ["codes", "step"], ["w"]), node("MatMul", ["x", "w"], ["sums"])]
+    nodes += [node("Add", ["sums", "b"], ["layer"]), node("Mul", ["layer", "scales"], ["y"])]
+    assert "quantizedLinear" in names_of(make_model(nodes, {"x": X}, ["y"], constants), {"x": X}, tmp_path)
+
+
+@pytest.mark.parametrize("is_convolution", [False, True])
+def test_nothing_is_folded_into_a_weight_that_is_one_value_expanded(is_convolution):
+    """A folded copy would take a terabyte."""
+    if is_convolution:
+        shape = [64, 1 << 16, 1 << 16]
+        nodes = [node("Conv", ["x", "w"], ["layer"]), node("BatchNormalization", ["layer", *"vvvv"], ["large"])]
+    else:
+        shape = [1 << 32, 64]
+        nodes = [node("MatMul", ["x", "w"], ["sums"]), node("Add", ["sums", "v"], ["layer"])]
+        nodes += [node("Mul", ["layer", "v"], ["large"])]
+    nodes = [node("Expand", ["one", "shape"], ["w"]), *nodes]
+    constants = {"one": np.float32(1), "shape": np.int64(shape), "v": np.ones(64, "f4")}
+    model = load(make_model(nodes, {"x": X}, ["large"], constants), memory_limit=1 << 20)
+    assert list(model.outputs) == ["large"]

@@ -31,7 +31,7 @@ MAX_FAILURES = 5
 DOCS = ROOT / "docs" / "onnx.md"
 PASSES = ["fold-constants", "merge-repeats", "dead-nodes", "qdq", "lookup-tables", "integer-weights"]
 PASSES += ["quantized-weights", "dequantize-constants", "batch-norms", "gelus", "silus", "norms"]
-PASSES += ["masks", "siblings", "pack-weights", "epilogues", "layers", "elementwise"]
+PASSES += ["layer-scales", "masks", "siblings", "pack-weights", "epilogues", "layers", "elementwise"]
 RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 

@@ -1,22 +1,13 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 #include <unordered_map>
 
+#include "onnx/folding.hpp"
 #include "onnx/passes.hpp"
 #include "onnx/rewriter.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-double largestIn(const Tensor& x) { return max(abs(x)).item<double>(); }
-
-/// Below this, a float has fewer significant bits.
-double leastNormal(DType dtype) {
-  if (dtype == DType::Float16) return 0x1p-14;
-  return dtype == DType::Float64 ? std::numeric_limits<double>::min() : std::numeric_limits<float>::min();
-}
 
 /// A convolution's parameters.
 struct Filters {
@@ -32,11 +23,11 @@ struct BatchNormParameters {
   double epsilon;
 };
 
-/// The weight and the bias that do the work of `filters` and then of the norm. There are none if their dtype cannot
-/// hold them, for overflow or underflow, or if the shapes do not fit.
+/// The weight and the bias that do the work of `filters` and then of the norm. There are none if they could
+/// overflow or underflow, or if the shapes do not fit.
 std::optional<std::pair<Tensor, Tensor>> foldBatchNorm(const Filters& filters, const BatchNormParameters& norm) {
   const DType dtype = filters.weight.dtype();
-  if (filters.weight.rank() < 3) return std::nullopt;
+  if (filters.weight.rank() < 3 || isLargeBroadcast(filters.weight)) return std::nullopt;
   const Shape channels{filters.weight.size(0)};
   const Tensor offsets = filters.bias.value_or(zeros(channels, like(filters.weight)));
   const auto fits = [&](const Tensor& x) {
@@ -52,10 +43,7 @@ std::optional<std::pair<Tensor, Tensor>> foldBatchNorm(const Filters& filters, c
   column[0] = channels[0];
   const Tensor weight = asDType(filters.weight * factor.reshape(column), dtype);
   const Tensor bias = asDType((widened(offsets) - norm.mean) * factor + norm.bias, dtype);
-
-  // Weights that underflow beside normal ones lose no more than those do by rounding.
-  const double largest = largestIn(weight);
-  if (!std::isfinite(largest) || largest < leastNormal(dtype) || !std::isfinite(largestIn(bias))) return std::nullopt;
+  if (!fitFloat16(weight, bias)) return std::nullopt;
   return std::pair(weight, bias);
 }
 

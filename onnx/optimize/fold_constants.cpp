@@ -1,14 +1,12 @@
 #include <algorithm>
 
 #include "onnx/evaluate.hpp"
+#include "onnx/folding.hpp"
 #include "onnx/passes.hpp"
 #include "onnx/rewriter.hpp"
 
 namespace tenon::onnx {
 namespace {
-
-/// Whether working on it would turn a few stored values into many.
-bool isLargeBroadcast(const Tensor& x) { return x.size() > 1 << 16 && x.layout().overlapsItself(); }
 
 class ConstantFolding {
  public:

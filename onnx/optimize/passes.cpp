@@ -32,6 +32,7 @@ constexpr std::array kPasses{
     Pass{"gelus", Optimization::Full, fuseGelus},
     Pass{"silus", Optimization::Full, fuseSilus},
     Pass{"norms", Optimization::Full, fuseNorms},
+    Pass{"layer-scales", Optimization::Full, foldLayerScales},
     Pass{"masks", Optimization::Full, simplifyMasks},
     Pass{"siblings", Optimization::Full, mergeSiblings},
     kPackWeights,

@@ -32,6 +32,9 @@ void dropDeadNodes(Program& program);
 /// Folds a BatchNormalization into the weights of the Conv whose result it alone uses.
 void foldBatchNorms(Program& program);
 
+/// Folds a constant factor for each of a linear layer's outputs into its weight and bias.
+void foldLayerScales(Program& program);
+
 /// These find GELU, SiLU, and layer and RMS norms, where they are spelt out in simpler operators.
 void fuseGelus(Program& program);
 void fuseSilus(Program& program);
