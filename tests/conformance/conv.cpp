@@ -111,7 +111,12 @@ TEST_CASE("conv takes an empty batch, and no channels", "[layers][conv]") {
 TEST_CASE("conv and pooling take more than 2^31 elements", "[layers][large]") {
   constexpr std::int64_t kSide = 1 << 10;
   constexpr std::int64_t kRows = (1 << 21) + 1;
-  Tensor x = zeros({1, 1, kRows, kSide}, like(Float16));
+  Tensor x({1, 1, kRows, kSide}, Float16, device());
+  try {
+    x.fill(0);
+  } catch (const OutOfMemoryError& error) {  // A Vulkan driver may allow no more than 4 GiB in one allocation.
+    SKIP(error.what());
+  }
   x.at({0, 0, -1}).fill(3);
   const Dims stride{kRows / 2, kSide / 2};
   expectValues(conv(x, ones({1, 1, 1, 2}, like(Float16)), {.stride = stride})[0][0], {{0, 0}, {0, 0}, {6, 6}});
