@@ -62,7 +62,13 @@ embedded = [
   ['tenon/kernels/elementwise/slot.hpp', files('fusion/nvrtc/slot.cuh')],
 ]
 foreach folder, names : {
-  '.': ['primitives/divisor.hpp', 'fusion/fused_arguments.hpp', 'primitives/packet.cuh', 'primitives/packet_bytes.hpp'],
+  '.': [
+    'fusion/fused_arguments.hpp',
+    'primitives/divisor.hpp',
+    'primitives/grid_dependency.cuh',
+    'primitives/packet.cuh',
+    'primitives/packet_bytes.hpp',
+  ],
   '../../registry/include': ['tenon/export.hpp'],
   '../../core/include': ['tenon/cast.hpp', 'tenon/elements.hpp'],
   '../../ops/include': [
@@ -92,6 +98,7 @@ cuda_host = static_library(
   'cuda-host',
   'backend.cpp',
   'runtime/capture.cpp',
+  'runtime/dependent_launch.cpp',
   'vendor/cublas.cpp',
   'vendor/cublas_errata.cpp',
   'runtime/exchange.cpp',

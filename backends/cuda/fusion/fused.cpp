@@ -13,6 +13,7 @@
 #include "fusion/fused_arguments.hpp"
 #include "fusion/nvrtc.hpp"
 #include "primitives/packet_bytes.hpp"
+#include "runtime/dependent_launch.hpp"
 #include "runtime/queue.hpp"
 
 namespace tenon::cuda {
@@ -57,6 +58,8 @@ using Arguments = const cuda::FusedArguments;
 template <int N>
 __forceinline__ void run(Arguments& arguments) {{
   const std::uint32_t index = blockIdx.x * {0} + threadIdx.x;
+  cuda::awaitEarlierKernels();
+  cuda::admitNextKernel();
   if (index >= arguments.steps) return;
   const cuda::FusedStep<N> step(arguments, index);
 {1}}}
@@ -131,8 +134,7 @@ class NvrtcKernel final : public kernels::FusedKernel {
         operand.outermostStride = loop.strides[k][0];
       }
       void* parameter = &arguments;
-      check(cudaLaunchKernel(kernel, static_cast<unsigned>(ceilDiv(loop.size(), kThreads)), kThreads, &parameter, 0,
-                             streamOf(context)));
+      launchDependent(queueOf(context), kernel, ceilDiv(loop.size(), kThreads), kThreads, &parameter);
     }
   }
 

@@ -3,8 +3,10 @@
 #include <tenon/kernels/elementwise_loop.hpp>
 
 #include "primitives/elements.cuh"
+#include "primitives/grid_dependency.cuh"
 #include "primitives/indexer.cuh"
 #include "primitives/launch.cuh"
+#include "runtime/dependent_launch.hpp"
 
 // The kernels of any element-wise op.
 namespace tenon::cuda {
@@ -105,16 +107,25 @@ struct MapPacket {
 /// One op's two kernels for one dtype, so that the code which chooses between them is compiled once for all ops.
 template <class C, std::size_t Arity>
 struct ElementwiseKernels {
-  void (*elements)(cudaStream_t, std::int64_t count, const Operands<C, Arity>&, const Indexer<Arity + 1>&);
-  void (*packets)(cudaStream_t, std::int64_t count, const Operands<C, Arity>&, const Indexer<Arity + 1, 3>&);
+  void (*elements)(CudaQueue&, std::int64_t count, const Operands<C, Arity>&, const Indexer<Arity + 1>&);
+  void (*packets)(CudaQueue&, std::int64_t count, const Operands<C, Arity>&, const Indexer<Arity + 1, 3>&);
   DType dtype;
   DType resultDType;
   std::size_t conditions;
 };
 
+template <class Map>
+__global__ void __launch_bounds__(kBlock) eachMapped(const __grid_constant__ Map map, std::int64_t count) {
+  awaitEarlierKernels();
+  admitNextKernel();
+  if (const std::int64_t i = threadIndex(); i < count) map(i);
+}
+
 template <class Map, class... Fields>
-void launchMap(cudaStream_t stream, std::int64_t count, const Fields&... fields) {
-  launchEach(stream, count, Map{fields...});
+void launchMap(CudaQueue& queue, std::int64_t count, const Fields&... fields) {
+  Map map{fields...};
+  void* arguments[]{&map, &count};
+  launchDependent(queue, reinterpret_cast<const void*>(eachMapped<Map>), ceilDiv(count, kBlock), kBlock, arguments);
 }
 
 template <class C, std::size_t Arity>
@@ -144,7 +155,7 @@ inline bool keepsAlignment(const ElementwiseLoop& loop, std::int64_t length) {
 }
 
 template <class C, std::size_t Arity>
-[[gnu::noinline]] void run(const ElementwiseKernels<C, Arity>& kernels, cudaStream_t stream, const Tensor& out,
+[[gnu::noinline]] void run(const ElementwiseKernels<C, Arity>& kernels, CudaQueue& queue, const Tensor& out,
                            std::span<const Operand> inputs) {
   const std::int64_t length = kPacketBytes / itemSize(kernels.dtype);
   const std::int64_t size = out.size();
@@ -153,7 +164,7 @@ template <class C, std::size_t Arity>
       suitsPackets(kernels, operands, length)) {
     std::array<std::int64_t, Arity + 1> strides;
     for (std::size_t k = 0; k <= Arity; ++k) strides[k] = k == 0 || operands.inputs[k - 1].advances ? length : 0;
-    return kernels.packets(stream, size / length, operands, Indexer<Arity + 1, 3>(strides));
+    return kernels.packets(queue, size / length, operands, Indexer<Arity + 1, 3>(strides));
   }
 
   ElementwiseLoop loop = kernels::elementwiseLoop(out, inputs);
@@ -165,14 +176,14 @@ template <class C, std::size_t Arity>
     body.shape[-1] = packets;
     for (Strides& strides : body.strides) strides[-1] *= length;
     forEachPiece(body, [&](const auto& part, const auto& at) {
-      kernels.packets(stream, part.size(), operands.movedBy(at), Indexer<Arity + 1, 3>(part));
+      kernels.packets(queue, part.size(), operands.movedBy(at), Indexer<Arity + 1, 3>(part));
     });
     if (loop.shape[-1] == packets * length) return;
     operands = operands.movedBy(loop.offsetsAt(packets * length));
     loop.shape[-1] -= packets * length;
   }
   forEachPiece(loop, [&](const auto& part, const auto& at) {
-    kernels.elements(stream, part.size(), operands.movedBy(at), Indexer<Arity + 1>(part));
+    kernels.elements(queue, part.size(), operands.movedBy(at), Indexer<Arity + 1>(part));
   });
 }
 
@@ -184,7 +195,7 @@ bool map(Context& context, Tensor& out, std::span<const Operand> inputs) {
     kernels.packets = launchMap<MapPacket<Op, T>>;
     kernels.resultDType = kDTypeOf<typename MapPacket<Op, T>::Result>;
   }
-  run(kernels, streamOf(context), out, inputs);
+  run(kernels, queueOf(context), out, inputs);
   return true;
 }
 

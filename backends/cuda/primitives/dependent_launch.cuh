@@ -3,26 +3,12 @@
 #include <array>
 #include <set>
 
+#include "primitives/grid_dependency.cuh"
 #include "primitives/launch.cuh"
 #include "runtime/device_code.hpp"
 
-// Programmatic dependent launch: in a graph on Hopper or later, a kernel starts while the one before it drains.
+// Kernels that, in a graph, start early and fetch their weights while they wait.
 namespace tenon::cuda {
-
-/// Every thread of a kernel that `launchEarly` starts calls this, before it writes anything or reads what an earlier
-/// kernel may have written. It must not read that by `Packet::loadConstant`, which may be moved ahead.
-__device__ inline void awaitEarlierKernels() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
-
-/// The next kernel may start once every block has called this.
-__device__ inline void admitNextKernel() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
 
 /// This is safe before `awaitEarlierKernels`, since every write passes through L2.
 __device__ inline void prefetchLine(const void* data) { asm volatile("prefetch.global.L2 [%0];" ::"l"(data)); }

@@ -3,6 +3,7 @@
 #include <tenon/kernels/exact/elementwise.hpp>
 
 #include "fusion/fused_arguments.hpp"
+#include "primitives/grid_dependency.cuh"
 #include "primitives/packet.cuh"
 
 // What the source of a fused kernel is written in. A thread takes `N` neighbouring elements through the program.
