@@ -3,6 +3,7 @@
 
 #include <tenon/backend/parallel.hpp>
 #include <tenon/kernels/channel_norm.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 #include "backend.hpp"
 #include "primitives/tile_walk.hpp"
@@ -48,7 +49,7 @@ template <class T>
 std::vector<T> scalesOf(const Tensor& variance, const std::optional<Tensor>& weight, double epsilon) {
   const std::int64_t channels = variance.size(1);
   const T* const variances = backend::data<T>(variance);
-  const T* const weights = weight ? backend::data<T>(*weight) : nullptr;
+  const T* const weights = kernels::dataOrNull<T>(weight);
   std::vector<T> scales(variance.size());
   for (std::int64_t first = 0; first < std::ssize(scales); first += channels) {
     for (std::int64_t i = 0; i < channels; ++i)

@@ -4,6 +4,7 @@
 #include <array>
 
 #include <tenon/backend/parallel.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 #include "backend.hpp"
 #include "primitives/epilogue.hpp"
@@ -228,9 +229,15 @@ void convolveDepthwise(const Tensor& out, const Tensor& x, const Tensor& filters
     return DepthwiseAxis{x.size(i + 2),     out.size(i + 2),     windows.kernel[i],
                          windows.stride[i], windows.dilation[i], windows.before[i]};
   };
-  const Depthwise job{backend::data<float>(x),     backend::data<float>(filters), floatsOf(epilogue.bias),
-                      floatsOf(epilogue.residual), backend::data<float>(out),     channels,
-                      axis(windows.rank() - 2),    axis(windows.rank() - 1),      activation.clamp};
+  const Depthwise job{backend::data<float>(x),
+                      backend::data<float>(filters),
+                      kernels::dataOrNull<float>(epilogue.bias),
+                      kernels::dataOrNull<float>(epilogue.residual),
+                      backend::data<float>(out),
+                      channels,
+                      axis(windows.rank() - 2),
+                      axis(windows.rank() - 1),
+                      activation.clamp};
   const std::int64_t lineSize = job.across.places * channels;
   const std::int64_t grain = backend::ceilDiv(kMultiplicationsAThread, lineSize * windows.kernel.product());
   backend::parallelFor(out.size() / lineSize, grain, [&](std::int64_t begin, std::int64_t end) {

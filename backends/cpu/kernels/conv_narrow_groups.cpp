@@ -5,6 +5,8 @@
 
 #include <bit>
 
+#include <tenon/kernels/optional_data.hpp>
+
 #include "backend.hpp"
 #include "primitives/gemm_tile.hpp"
 #include "primitives/window_axes.hpp"
@@ -135,8 +137,8 @@ void convolveNarrowGroups(const Tensor& out, const Tensor& x, const Tensor& filt
   const NarrowGroups c{backend::data<float>(x),
                        backend::data<float>(filters),
                        backend::data<float>(out),
-                       floatsOf(epilogue.bias),
-                       floatsOf(epilogue.residual),
+                       kernels::dataOrNull<float>(epilogue.bias),
+                       kernels::dataOrNull<float>(epilogue.residual),
                        SplitActivation(epilogue.activation),
                        windowAxes(out, x, windows),
                        x.strides()[0],

@@ -9,6 +9,8 @@
 
 #include <vector>
 
+#include <tenon/kernels/optional_data.hpp>
+
 #include "backend.hpp"
 #include "kernels/conv_winograd.hpp"
 #include "primitives/gemm_amx.hpp"
@@ -326,8 +328,8 @@ bool convolveByWinograd1d(const Tensor& out, const Tensor& x, const Tensor& pane
   const Winograd1d c{backend::data<float>(x),
                      backend::data<float>(panels),
                      backend::data<float>(out),
-                     floatsOf(epilogue.bias),
-                     floatsOf(epilogue.residual),
+                     kernels::dataOrNull<float>(epilogue.bias),
+                     kernels::dataOrNull<float>(epilogue.residual),
                      SplitActivation(epilogue.activation),
                      axes,
                      x.strides()[0],

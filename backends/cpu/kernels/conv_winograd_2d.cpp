@@ -2,6 +2,8 @@
 // pair of channels, rather than 36. The weights are transformed as they are used, a panel at a time and in the cache,
 // so they still exist once, in the form that any convolution takes.
 
+#include <tenon/kernels/optional_data.hpp>
+
 #include "backend.hpp"
 #include "kernels/conv_winograd.hpp"
 #include "primitives/gemm_amx.hpp"
@@ -246,8 +248,8 @@ bool convolveByWinograd2d(const Tensor& out, const Tensor& x, const Tensor& pane
   const Winograd c{backend::data<float>(x),
                    backend::data<float>(panels),
                    backend::data<float>(out),
-                   floatsOf(epilogue.bias),
-                   floatsOf(epilogue.residual),
+                   kernels::dataOrNull<float>(epilogue.bias),
+                   kernels::dataOrNull<float>(epilogue.residual),
                    SplitActivation(epilogue.activation),
                    channels,
                    outputs,

@@ -6,6 +6,8 @@
 
 #include <hwy/aligned_allocator.h>
 
+#include <tenon/kernels/optional_data.hpp>
+
 #include "backend.hpp"
 #include "kernels/requantize.hpp"
 #include "primitives/amx.hpp"
@@ -28,11 +30,6 @@ struct IntegerBuffers {
   std::vector<const std::uint8_t*> cells;
 };
 
-template <class T>
-const T* valuesIn(const std::optional<Tensor>& x) {
-  return x ? backend::data<T>(*x) : nullptr;
-}
-
 class IntegerConvolution {
  public:
   IntegerConvolution(const Tensor& out, const Tensor& x, const kernels::IntegerWeight& weight,
@@ -52,12 +49,12 @@ class IntegerConvolution {
                  (isSigned_ ? std::int32_t{static_cast<std::int8_t>(padding_)} : padding_) + shift_,
                  static_cast<std::int32_t>(depth_),
                  backend::data<std::int32_t>(weight.sums),
-                 valuesIn<std::int32_t>(given.weightZeroPoints),
-                 valuesIn<std::int32_t>(given.bias),
-                 floatsOf(given.scales),
-                 floatsOf(epilogue.bias),
-                 given.inputScale ? *floatsOf(given.inputScale) : 1,
-                 floatsOf(epilogue.residual),
+                 kernels::dataOrNull<std::int32_t>(given.weightZeroPoints),
+                 kernels::dataOrNull<std::int32_t>(given.bias),
+                 kernels::dataOrNull<float>(given.scales),
+                 kernels::dataOrNull<float>(epilogue.bias),
+                 given.inputScale ? *kernels::dataOrNull<float>(given.inputScale) : 1,
+                 kernels::dataOrNull<float>(epilogue.residual),
                  SplitActivation(epilogue.activation),
                  given.range} {}
 

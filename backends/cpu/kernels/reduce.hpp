@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include <tenon/backend/dispatch.hpp>
+#include <tenon/kernels/optional_data.hpp>
 #include <tenon/kernels/reduce.hpp>
 
 #include "primitives/tiles.hpp"
@@ -55,7 +56,7 @@ class Fold {
       : loops_(loops),
         out_{backend::data(out), out.dtype()},
         x_{backend::data(x), x.dtype()},
-        centers_(center ? backend::data<T>(*center) : nullptr),
+        centers_(kernels::dataOrNull<T>(center)),
         divisor_(divisor),
         outer_(x.size(0)),
         count_(x.size(1)),

@@ -1,5 +1,7 @@
 #include "kernels/resize_nearest.hpp"
 
+#include <tenon/kernels/optional_data.hpp>
+
 #include "primitives/copy_run.hpp"
 #include "primitives/line_gather.hpp"
 #include "primitives/tiles.hpp"
@@ -19,7 +21,7 @@ void resizeNearest(const Tensor& out, const Tensor& x, const kernels::ResizeTaps
     const auto* const columns = backend::data<const std::int64_t>(*across.places);
     gather.emplace(std::vector(columns, columns + out.size(2)), x.size(2), pixelBytes, lines);
   }
-  const auto* const rows = down.places ? backend::data<const std::int64_t>(*down.places) : nullptr;
+  const auto* const rows = kernels::dataOrNull<const std::int64_t>(down.places);
 
   backend::parallelFor(lines, backend::ceilDiv(4 * kGrain, toBytes), [&](std::int64_t begin, std::int64_t end) {
     std::byte* to = backend::data(out) + begin * toBytes;

@@ -3,6 +3,7 @@
 
 #include <tenon/backend/parallel.hpp>
 #include <tenon/kernels/exact/rnn.hpp>
+#include <tenon/kernels/optional_data.hpp>
 #include <tenon/ops/arrange.hpp>
 
 #include "backend.hpp"
@@ -92,7 +93,7 @@ class Recurrence {
         time_(output.size(0)),
         batch_(output.size(1)),
         width_(output.size(2)),
-        lengths_(lengths ? backend::data<std::int64_t>(*lengths) : nullptr),
+        lengths_(kernels::dataOrNull<std::int64_t>(lengths)),
         weights_(backend::data<float>(layer.packed.value()[direction])),
         resetBias_(backend::data<float>(layer.resetBias[direction])),
         projected_(backend::data<float>(projected) + direction * gates_ * units_),

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <tenon/kernels/activation_ops.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 namespace tenon::cpu {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 const RowFunction& floatFunction(std::string_view name) { return rowFunctions().at({name, DType::Float32}); }
 
 Plane planeOf(const std::optional<Tensor>& term, std::int64_t rowStride, std::int64_t stride) {
-  return {term ? backend::data(*term) : nullptr, term ? term->dtype() : DType::Float32, rowStride, stride};
+  return {kernels::dataOrNull(term), term ? term->dtype() : DType::Float32, rowStride, stride};
 }
 
 }  // namespace

@@ -32,11 +32,6 @@ struct SplitActivation {
   const RowFunction* rest;
 };
 
-/// Null if there is none.
-[[nodiscard]] inline const float* floatsOf(const std::optional<Tensor>& term) {
-  return term ? backend::data<float>(*term) : nullptr;
-}
-
 /// Applies an epilogue to float32 sums that are apart from their result, which may have any strides and float dtype.
 class ResultWriter {
  public:

@@ -1,5 +1,7 @@
 #include "primitives/gemm.hpp"
 
+#include <tenon/kernels/optional_data.hpp>
+
 #include "primitives/gemm_amx.hpp"
 #include "primitives/gemm_blocks.hpp"
 #include "primitives/gemm_tile.hpp"
@@ -36,8 +38,8 @@ class VectorGemm {
     const std::int64_t offset = operands_.outOffset(block);
     const Tile size{block.height, block.right - block.left};
     float* const sums = isInPlace_ ? backend::data<float>(gemm_.out) + offset : threadsOwn<SumBuffer>().data();
-    const float* const bias = isInPlace_ ? floatsOf(gemm_.epilogue.bias) : nullptr;
-    const float* const residual = isInPlace_ ? floatsOf(gemm_.epilogue.residual) : nullptr;
+    const float* const bias = isInPlace_ ? kernels::dataOrNull<float>(gemm_.epilogue.bias) : nullptr;
+    const float* const residual = isInPlace_ ? kernels::dataOrNull<float>(gemm_.epilogue.residual) : nullptr;
     GemmTile tile{};
     tile.isExact = isExact_;
     tile.a = rows.starts.data();

@@ -10,12 +10,15 @@
 namespace tenon::cuda {
 namespace {
 
+constexpr int kHeadsAtOnce = 8;  // A thread turns the same value of so many, which share their angle.
+
 struct RotaryJob {
   Heads out;
   Heads x;
   Rotation rotation;
+  int heads;
   Divisor width;
-  Divisor heads;
+  Divisor headGroups;
   Divisor length;
   std::uint32_t count;
 };
@@ -23,25 +26,34 @@ struct RotaryJob {
 template <class T>
 __global__ void __launch_bounds__(kBlock) rotate(const __grid_constant__ RotaryJob job) {
   const std::uint32_t index = blockIdx.x * kBlock + threadIdx.x;
-  const std::uint32_t row = job.width.divide(index);
-  const std::uint32_t token = job.heads.divide(row);
-  const std::uint32_t item = job.length.divide(token);
-  const int i = index - row * job.width.value;
-  const int head = row - token * job.heads.value;
-  const int place = token - item * job.length.value;
+  std::uint32_t item = index;
+  const int i = job.width.peel(item);
+  const int first = job.headGroups.peel(item) * kHeadsAtOnce;
+  const int place = job.length.peel(item);
   admitNextKernel();
   awaitEarlierKernels();
-  if (index < job.count)
-    job.out.row<T>(item, head, place)[i] = job.rotation.at(job.x.row<T>(item, head, place), i, item, place);
+  if (index >= job.count) return;
+  const Turn turn = job.rotation.turnAt<T>(i, item, place);
+  const T* const from = job.x.row<T>(item, first, place);
+  T* const to = job.out.row<T>(item, first, place) + i;
+  T results[kHeadsAtOnce];
+#pragma unroll
+  for (int k = 0; k < kHeadsAtOnce; ++k) results[k] = turn.of(from + min(k, job.heads - first - 1) * job.x.strides[1]);
+#pragma unroll
+  for (int k = 0; k < kHeadsAtOnce; ++k) {
+    if (first + k < job.heads) to[k * job.out.strides[1]] = results[k];
+  }
 }
 
 template <class T>
 bool rotaryEmbedding(Context& context, Tensor& out, const Tensor& x, const kernels::Angles& angles) {
   if (x.size() > kMaxSteps) return false;
-  launchEarly(
-      queueOf(context), rotate<T>, ceilDiv(x.size(), kBlock), kBlock, 0,
-      RotaryJob{Heads(out), Heads(x), Rotation(angles.cosines, angles.sines, angles.interleaved), Divisor(x.size(3)),
-                Divisor(x.size(1)), Divisor(x.size(2)), static_cast<std::uint32_t>(x.size())});
+  const std::int64_t headGroups = ceilDiv(x.size(1), kHeadsAtOnce);
+  const std::int64_t count = x.size() / x.size(1) * headGroups;
+  launchEarly(queueOf(context), rotate<T>, ceilDiv(count, kBlock), kBlock, 0,
+              RotaryJob{Heads(out), Heads(x), Rotation(angles.cosines, angles.sines, angles.interleaved),
+                        static_cast<int>(x.size(1)), Divisor(x.size(3)), Divisor(headGroups), Divisor(x.size(2)),
+                        static_cast<std::uint32_t>(count)});
   return true;
 }
 

@@ -151,7 +151,12 @@ class TileAttention {
     for (int row = 0; row < 2; ++row) {
       next[row] = fmaxf(next[row], __shfl_xor_sync(~0U, next[row], 1));
       next[row] = fmaxf(next[row], __shfl_xor_sync(~0U, next[row], 2));
-      next[row] = fmaxf(next[row] * factor, largest_[row]);
+      next[row] *= factor;
+      if constexpr (kRescalesLazily) {
+        next[row] = next[row] > largest_[row] + kHeadroom ? next[row] : largest_[row];
+      } else {
+        next[row] = fmaxf(next[row], largest_[row]);
+      }
       origins[row] = originOf(next[row]);
       decays[row] = fastExp2(largest_[row] - origins[row]);
       largest_[row] = next[row];
@@ -162,7 +167,8 @@ class TileAttention {
   }
 
   __device__ void adoptWeights(float2 decay) {
-    forEachSum([&](float& sum, int row) { sum *= row == 0 ? decay.x : decay.y; });
+    if (!kRescalesLazily || __any_sync(~0U, decay.x != 1 || decay.y != 1))
+      forEachSum([&](float& sum, int row) { sum *= row == 0 ? decay.x : decay.y; });
 #pragma unroll
     for (int i = 0; i < kKeys / 4; ++i) weights_[i / 4][i % 4] = packPair<T>(scores_[2 * i], scores_[2 * i + 1]);
   }
@@ -178,7 +184,7 @@ class TileAttention {
       totals_[row] += __shfl_xor_sync(~0U, totals_[row], 2);
       shares[row] = totals_[row] < 0.5F ? NAN : fastReciprocal(totals_[row]);
     }
-    // The largest weight is 1, unless no key was seen, or huge scores have lost their weights to rounding.
+    // The largest weight is 1 or more, unless no key was seen, or huge scores have lost their weights to rounding.
     const bool isBlind[]{largest_[0] == -INFINITY && totals_[0] == 0, largest_[1] == -INFINITY && totals_[1] == 0};
     float check = 0;  // Zero times anything finite.
     forEachSum([&](float& sum, int row) { check += (sum *= isBlind[row] ? 0 : shares[row]) * 0; });
@@ -211,6 +217,10 @@ class TileAttention {
   static constexpr int kKeys = Tiles::kKeys;
   static constexpr int kChunks = Tiles::kWidth / 8;  // In a row.
   static constexpr float kLog2E = 1.44269504F;
+  /// As in FlashAttention-4 (Zadouri and others, 2026), a row's maximum is raised only by a score that is well above
+  /// it, so that the sums seldom need rescaling. Narrow heads have too few sums to gain by that.
+  static constexpr bool kRescalesLazily = Tiles::kWidth > 64;
+  static constexpr float kHeadroom = 8;  // So no weight is above 256.
 
   __device__ int warpTop() const { return top_ + threadIdx.x / 32 * 16; }
   __device__ int queryOf(int row) const { return min(warpTop() + threadIdx.x % 32 / 4 + 8 * row, job_.queryCount - 1); }

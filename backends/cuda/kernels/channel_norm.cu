@@ -1,5 +1,6 @@
 #include <tenon/kernels/channel_norm.hpp>
 #include <tenon/kernels/domain.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 #include "primitives/elements.cuh"
 #include "primitives/indexer.cuh"
@@ -58,9 +59,9 @@ bool channelNorm(Context& context, Tensor& out, const Tensor& x, const Tensor& m
     forEachPiece(loop.merge(), [&](const auto& part, const auto& start) {
       launchEach(streamOf(context), part.size(),
                  NormalizePacket<T, Length>{backend::data<T>(out), backend::data<T>(x), backend::data<A>(mean),
-                                            backend::data<A>(variance), weight ? backend::data<A>(*weight) : nullptr,
-                                            bias ? backend::data<A>(*bias) : nullptr, static_cast<A>(epsilon),
-                                            channelsLast, start, Indexer<3, 4>(part)});
+                                            backend::data<A>(variance), kernels::dataOrNull<A>(weight),
+                                            kernels::dataOrNull<A>(bias), static_cast<A>(epsilon), channelsLast, start,
+                                            Indexer<3, 4>(part)});
     });
   };
   const bool aligned =

@@ -1,6 +1,7 @@
 // Chooses a convolution's kernel. Tenon's own take what is bound by memory, and what has an activation that cuDNN would
 // leave to another pass.
 
+#include <tenon/backend/run_scope.hpp>
 #include <tenon/kernels/conv.hpp>
 #include <tenon/kernels/domain.hpp>
 #include <tenon/kernels/matmul.hpp>
@@ -23,6 +24,15 @@ bool convolvePoints(Context& context, Tensor& out, const Tensor& x, const Tensor
                 epilogue);
 }
 
+/// In float32 cuDNN does not split the depth, so deep filters with few results leave most of the GPU idle. Exact
+/// mode's kernel does.
+bool gainsBySplitting(Context& context, const Tensor& out, const Tensor& weight) {
+  constexpr std::int64_t kSide = 32;  // Of cuDNN's smallest tile.
+  const std::int64_t tiles = ceilDiv(out.size() / out.size(1), kSide) * ceilDiv(out.size(1), kSide);
+  return out.dtype() == DType::Float32 && backend::runSettings().math == backend::MathMode::Float32 &&
+         weight.size() / weight.size(0) >= 1024 && tiles <= queueOf(context).multiprocessors();
+}
+
 bool convolve(Context& context, Tensor& out, const Tensor& x, const Tensor& weight, const kernels::Windows& windows,
               std::int64_t groups, const kernels::Epilogue& epilogue) {
   if (kernels::channelsToEnd(x).isContiguous() && kernels::channelsToEnd(out).isContiguous()) {
@@ -34,6 +44,10 @@ bool convolve(Context& context, Tensor& out, const Tensor& x, const Tensor& weig
     const bool prefersTiles =
         x.size(1) <= 4 || windows.kernel == windows.stride || epilogue.activation > Activation::Relu;
     if (groups == 1 && prefersTiles && convolveTiles(context, out, x, weight, windows, epilogue)) return true;
+  }
+  if (groups == 1 && gainsBySplitting(context, out, weight)) {
+    auto* const exact = registry::find<backend::Exact<kernels::Conv>>(backend::backendId(out.device()), out.dtype());
+    if (exact(context, out, x, weight, windows, groups, epilogue)) return true;
   }
   return convolveByCudnn(context, out, x, weight, windows, groups, epilogue);
 }

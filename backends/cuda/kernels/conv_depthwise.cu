@@ -3,6 +3,8 @@
 
 #include "kernels/conv_depthwise.hpp"
 
+#include <tenon/kernels/optional_data.hpp>
+
 #include "primitives/activation.cuh"
 #include "primitives/dependent_launch.cuh"
 #include "primitives/divisor.hpp"
@@ -118,7 +120,6 @@ auto* launcherFor(std::int64_t taps, std::int64_t stride) {
 
 bool convolveDepthwise(Context& context, Tensor& out, const Tensor& x, const Tensor& weight,
                        const kernels::Windows& windows, const kernels::Epilogue& epilogue) {
-  const auto dataOf = [](const std::optional<Tensor>& term) { return term ? backend::data(*term) : nullptr; };
   const auto isWhole = [&](const void* data) { return isAligned(data, kChannels * itemSize(x.dtype())); };
   const std::int64_t taps = windows.kernel[-1];
   const std::int64_t channels = x.size(1);
@@ -126,8 +127,8 @@ bool convolveDepthwise(Context& context, Tensor& out, const Tensor& x, const Ten
       windows.dilation[-1] > 1 || channels % kChannels != 0 || x.dtype() == DType::Float64 ||
       std::max({x.size(), out.size(), weight.size(), windows.span(0), windows.before[0], windows.before[-1],
                 windows.stride[0] * out.size(2)}) > kMaxSteps / 2 ||
-      !isWhole(backend::data(x)) || !isWhole(backend::data(out)) || !isWhole(dataOf(epilogue.bias)) ||
-      !isWhole(dataOf(epilogue.residual))) {
+      !isWhole(backend::data(x)) || !isWhole(backend::data(out)) || !isWhole(kernels::dataOrNull(epilogue.bias)) ||
+      !isWhole(kernels::dataOrNull(epilogue.residual))) {
     return false;
   }
   const Tensor turned = weight.unsqueeze(weight.rank()).transpose(0, -1);
@@ -139,8 +140,8 @@ bool convolveDepthwise(Context& context, Tensor& out, const Tensor& x, const Ten
   const DepthwiseJob job{.out = backend::data(out),
                          .x = backend::data(x),
                          .filters = backend::data(filters),
-                         .bias = dataOf(epilogue.bias),
-                         .residual = dataOf(epilogue.residual),
+                         .bias = kernels::dataOrNull(epilogue.bias),
+                         .residual = kernels::dataOrNull(epilogue.residual),
                          .activation = epilogue.activation,
                          .channels = static_cast<int>(channels),
                          .height = down(x.size(2), 1),

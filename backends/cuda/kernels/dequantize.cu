@@ -1,5 +1,6 @@
 #include <tenon/backend/label.hpp>
 #include <tenon/kernels/domain.hpp>
+#include <tenon/kernels/optional_data.hpp>
 #include <tenon/kernels/quantized.hpp>
 
 #include "primitives/elements.cuh"
@@ -59,7 +60,7 @@ bool dequantizeRows(Context& context, Tensor& out, const kernels::QuantizedPanel
   if (backend::isDryRun()) return true;
   launch(
       streamOf(context), dequantize<T>, blocks, kBlock, backend::data<T>(out),
-      {kernels::QuantizedView(matrix), indices ? backend::data<std::int64_t>(*indices) : nullptr,
+      {kernels::QuantizedView(matrix), kernels::dataOrNull<std::int64_t>(indices),
        indices ? queueOf(context).fault() : nullptr, backend::lastingName("embedding"), matrix.outputs, matrix.inputs,
        out.size(0), static_cast<unsigned>(across), matrix.inputs % kRun == 0 && isAligned(backend::data(out))});
   return true;

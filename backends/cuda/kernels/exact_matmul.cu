@@ -6,6 +6,7 @@
 #include <tenon/kernels/elementwise.hpp>
 #include <tenon/kernels/exact/sums.hpp>
 #include <tenon/kernels/matmul.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 #include "primitives/divisor.hpp"
 #include "primitives/launch.cuh"
@@ -19,14 +20,6 @@ using kernels::exact::kDotBlock;
 
 constexpr int kSide = 16;  // Threads along each side of a tile.
 constexpr int kTileDepth = 32;
-
-/// Leaves the quotient in `number`, and gives the remainder.
-__device__ int peel(unsigned& number, const Divisor& divisor) {
-  const unsigned quotient = divisor.divide(number);
-  const unsigned rest = number - quotient * divisor.value;
-  number = quotient;
-  return static_cast<int>(rest);
-}
 
 /// A row or a depth of the left operand. An element's offset is the sum of the two, and so is its place in an image.
 struct Coordinate {
@@ -60,7 +53,7 @@ struct ExactProduct {
     int offset = 0;
 #pragma unroll
     for (int i = 0; i < Axes; ++i) {
-      at.place[i] = peel(row, axes[i].places) * axes[i].stride - axes[i].before;
+      at.place[i] = axes[i].places.peel(row) * axes[i].stride - axes[i].before;
       offset += at.place[i] * axes[i].step;
     }
     at.offset = row * left.rowStride + offset;
@@ -69,10 +62,10 @@ struct ExactProduct {
 
   template <int Axes>
   __device__ Coordinate depthAt(unsigned deep) const {
-    Coordinate at{(Axes > 0 ? peel(deep, channels) : deep) * left.depthStride};
+    Coordinate at{(Axes > 0 ? channels.peel(deep) : deep) * left.depthStride};
 #pragma unroll
     for (int i = 0; i < Axes; ++i) {
-      at.place[i] = (i + 1 < Axes ? peel(deep, axes[i].taps) : deep) * axes[i].dilation;
+      at.place[i] = (i + 1 < Axes ? axes[i].taps.peel(deep) : deep) * axes[i].dilation;
       at.offset += at.place[i] * axes[i].step;
     }
     return at;
@@ -99,7 +92,7 @@ struct ExactProduct {
   }
 
   __device__ void finish(unsigned batch, unsigned row, int column, float sum) const {
-    const int place = peel(row, places);
+    const int place = places.peel(row);
     const std::int64_t at = batch * batchStride + row * itemStride + place * placeStride + column * columnStride;
     if (bias != nullptr) sum += widened(bias[batch * biasStride + column]);
     if (residual != nullptr) sum += widened(residual[at]);
@@ -146,9 +139,9 @@ __global__ void __launch_bounds__(kSide* kSide) multiplyTile(const __grid_consta
   constexpr int kLoads = kTile * kTileDepth / (kSide * kSide);
   __shared__ __align__(16) float tiles[2][kTileDepth][kTile + 4];
   unsigned batch = blockIdx.x;
-  const int left = peel(batch, job.tilesAcross) * kTile;
-  const int top = peel(batch, job.tilesDown) * kTile;
-  const int split = peel(batch, job.splits);
+  const int left = job.tilesAcross.peel(batch) * kTile;
+  const int top = job.tilesDown.peel(batch) * kTile;
+  const int split = job.splits.peel(batch);
   const int begin = split * static_cast<int>(kDotBlock);
   const int end = job.partials != nullptr ? min(job.depth, begin + static_cast<int>(kDotBlock)) : job.depth;
 
@@ -262,8 +255,8 @@ template <class T>
 ExactProduct<T> productInto(const Tensor& out, const kernels::Epilogue& epilogue) {
   ExactProduct<T> job{};
   job.out = backend::data<T>(out);
-  job.bias = epilogue.bias ? backend::data<T>(*epilogue.bias) : nullptr;
-  job.residual = epilogue.residual ? backend::data<T>(*epilogue.residual) : nullptr;
+  job.bias = kernels::dataOrNull<T>(epilogue.bias);
+  job.residual = kernels::dataOrNull<T>(epilogue.residual);
   job.activation = epilogue.activation;
   job.isHalf = out.dtype() == DType::Float16;
   return job;

@@ -3,6 +3,7 @@
 // every eighth window from `g` and for the outputs from `4 * g`. Unsigned codes have their top bits flipped.
 
 #include <tenon/kernels/integer.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 #include "primitives/activation.cuh"
 #include "primitives/divisor.hpp"
@@ -260,19 +261,16 @@ bool integerConv(Context& context, Tensor& out, const Tensor& x, const kernels::
                                              static_cast<int>(given.dilation[axis]),
                                              static_cast<int>(given.before[axis])};
   }
-  const auto dataOf = []<class T>(T, const std::optional<Tensor>& values) {
-    return values ? backend::data<T>(*values) : nullptr;
-  };
   IntegerJob job{.windows = windows,
                  .panels = backend::data<std::int8_t>(weight.panels),
                  .weightSums = backend::data<int>(weight.sums),
-                 .inputZeroPoint = dataOf(std::uint8_t{}, requantization.inputZeroPoint),
-                 .weightZeroPoints = dataOf(int{}, requantization.weightZeroPoints),
-                 .bias = dataOf(int{}, requantization.bias),
-                 .scales = dataOf(float{}, requantization.scales),
-                 .inputScale = dataOf(float{}, requantization.inputScale),
-                 .floatBias = dataOf(float{}, epilogue.bias),
-                 .residual = dataOf(float{}, epilogue.residual),
+                 .inputZeroPoint = kernels::dataOrNull<std::uint8_t>(requantization.inputZeroPoint),
+                 .weightZeroPoints = kernels::dataOrNull<int>(requantization.weightZeroPoints),
+                 .bias = kernels::dataOrNull<int>(requantization.bias),
+                 .scales = kernels::dataOrNull<float>(requantization.scales),
+                 .inputScale = kernels::dataOrNull<float>(requantization.inputScale),
+                 .floatBias = kernels::dataOrNull<float>(epilogue.bias),
+                 .residual = kernels::dataOrNull<float>(epilogue.residual),
                  .out = backend::data(out),
                  .dtype = out.dtype(),
                  .activation = epilogue.activation,

@@ -6,6 +6,7 @@
 
 #include <tenon/kernels/domain.hpp>
 #include <tenon/kernels/fused_decoding.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 #include "primitives/activation.cuh"
 #include "primitives/dependent_launch.cuh"
@@ -156,16 +157,15 @@ __global__ void __launch_bounds__(kBlock, Rows == 1 ? 3 : 2) project(const __gri
 
 template <class T>
 bool projectAs(Context& context, Tensor& out, const Tensor& x, const Projections& projections) {
-  const auto dataOf = [](const std::optional<Tensor>& given) { return given ? backend::data<T>(*given) : nullptr; };
   const auto hasPackets = [](const Tensor& matrix) {
     return isAligned(backend::data(matrix)) && (matrix.size(0) == 1 || matrix.strides()[0] % kPacketLength<T> == 0) &&
            matrix.size(1) % kPacketLength<T> == 0 && std::max(matrix.size(0), matrix.size(1)) <= 1 << 24;
   };
-  if (!hasPackets(x) || !isAligned(dataOf(projections.normWeight))) return false;
+  if (!hasPackets(x) || !isAligned(kernels::dataOrNull<T>(projections.normWeight))) return false;
   ProjectJob<T> job{.x = backend::data<T>(x),
                     .xStride = x.strides()[0],
-                    .normWeight = dataOf(projections.normWeight),
-                    .residual = dataOf(projections.residual),
+                    .normWeight = kernels::dataOrNull<T>(projections.normWeight),
+                    .residual = kernels::dataOrNull<T>(projections.residual),
                     .rows = static_cast<int>(x.size(0)),
                     .packets = static_cast<int>(x.size(1) / kPacketLength<T>),
                     .epsilon = static_cast<float>(projections.normEpsilon.value_or(-1)),
@@ -179,7 +179,7 @@ bool projectAs(Context& context, Tensor& out, const Tensor& x, const Projections
     const auto outputs = static_cast<int>(weight.size(0));
     job.products[i] = {backend::data<T>(weight),
                        weight.strides()[0],
-                       dataOf(projections.biases[i]),
+                       kernels::dataOrNull<T>(projections.biases[i]),
                        backend::data<T>(out) + projections.offsets[i],
                        outputs,
                        job.pairs};

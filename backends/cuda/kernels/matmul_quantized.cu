@@ -2,6 +2,7 @@
 // gate's and the one that it multiplies, and its warps split the depth. A QuantizedMatrix is never written, so they
 // fetch their codes and scales while the kernel before is still running.
 
+#include <tenon/kernels/optional_data.hpp>
 #include <tenon/kernels/quantized_decoding.hpp>
 
 #include "kernels/quantized_blocks.cuh"
@@ -131,9 +132,13 @@ __device__ void normalizeRows(T* to, const QuantizedJob<T>& job) {
   __syncthreads();
 }
 
+/// On one multiprocessor, as the registers allow.
+template <class Sums, bool IsPlain>
+constexpr int kResidentWarps = Sums::kRows == 8 && IsPlain ? 2 * kMaxWarps : kMaxWarps;
+
 /// With `IsPlain`, a block has one scale and no offset.
 template <class T, int Bits, class Sums, bool IsPlain>
-__global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && IsPlain ? 2 : 1)
+__global__ void __launch_bounds__(32 * kMaxWarps, kResidentWarps<Sums, IsPlain> / kMaxWarps)
     projectQuantized(const __grid_constant__ QuantizedJob<T> job) {
   static_assert(Sums::kRows * kPanelOutputs <= kStagedTerms);
   extern __shared__ __align__(16) float shared[];
@@ -163,8 +168,17 @@ __global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && IsPlain ? 
   };
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) fetch(i, begin + i);
-  if (job.normWeight != nullptr && threadIdx.x * 128 < job.depth * sizeof(T))
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(reinterpret_cast<const char*>(job.normWeight) + threadIdx.x * 128));
+  // So few warps cannot keep the memory busy from their registers alone. Over a long stretch of the depth, they
+  // prefetch as many blocks again into L2.
+  const bool prefetches = kResidentWarps<Sums, IsPlain> == kMaxWarps && job.warpBlocks > 2 * kInFlight;
+  const auto prefetch = [&](int block) {
+    const int line = block * Bits + threadIdx.x % 32;
+    if (prefetches && line < min(block + kInFlight, end) * Bits) prefetchLine(codes + line * kPanelOutputs);
+  };
+  prefetch(begin + kInFlight);
+  const bool fetchesNorm = job.normWeight != nullptr && threadIdx.x * 128 < job.depth * sizeof(T);
+  const auto normLine = [&] { return job.normWeight + threadIdx.x * (128 / sizeof(T)); };
+  if (fetchesNorm) prefetchLine(normLine());
 
   // What a thread adds to result `i` of the block's [rows, 32].
   const auto placeOf = [&](int i) {
@@ -188,6 +202,7 @@ __global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && IsPlain ? 
     if (first < end) stageTerms(staged, weight, panel, first * kBlockInputs, end * kBlockInputs);
     if (first == begin) {
       awaitEarlierKernels();
+      if (fetchesNorm) asm volatile("prefetch.global.L1 [%0];" ::"l"(normLine()));
       residual = residualAt(threadIdx.x);
       if (job.epsilon >= 0) {
         T* const normalized = reinterpret_cast<T*>(shared + warps * warpFloats);
@@ -197,6 +212,7 @@ __global__ void __launch_bounds__(32 * kMaxWarps, Sums::kRows == 8 && IsPlain ? 
     }
 #pragma unroll 1
     for (int block = first; block < last; block += kInFlight) {
+      prefetch(block + 2 * kInFlight);
       typename Sums::Inputs inputs[kInFlight];
 #pragma unroll
       for (int i = 0; i < kInFlight; ++i) {
@@ -236,17 +252,20 @@ bool launchWith(CudaQueue& queue, QuantizedJob<T>& job, std::int64_t panels) {
   const kernels::QuantizedView& weight = job.products[0].weight;
   const std::int64_t units = panels * ceilDiv(job.rows, Sums::kRows);
   const int sides = job.isGated ? 2 : 1;
-  // As many warps as keep the memory busy, if each then has a few blocks.
+  // Four bits leave the least time for each block, so their commonest form has a kernel of its own.
+  constexpr bool kMayBePlain = Bits == 4 && Sums::kRows >= 8;
+  const bool isPlain = weight.format.terms() == 1 && weight.format.groupLog2 > 4;
+  // As many warps as run in one wave, if each then has a few blocks.
+  const int resident = isPlain ? kResidentWarps<Sums, kMayBePlain> : kResidentWarps<Sums, false>;
   int warps = static_cast<int>(lanesFor(sides * ceilDiv(weight.blocks, kInFlight), kMaxWarps));
-  while (warps > 4 && units * warps > 32 * queue.multiprocessors()) warps /= 2;
+  const int wave = resident * queue.multiprocessors();
+  const int fewest = resident == kMaxWarps && 2 * units <= wave ? 2 : 4;
+  while (warps > fewest && units * warps > wave) warps /= 2;
   warps = std::max(warps, 2);
   job.warpBlocks = static_cast<int>(ceilDiv(weight.blocks, warps / sides));
   const std::int64_t bytes =
       warps * weight.format.terms() * kStagedTerms * 4 + (job.epsilon >= 0 ? job.rows * job.depth * sizeof(T) : 0);
   if (bytes > queue.local<DeviceLimits>().sharedBytes / 2) return false;
-  // Four bits leave the least time for each block, so their commonest form has a kernel of its own.
-  constexpr bool kMayBePlain = Bits == 4 && Sums::kRows >= 8;
-  const bool isPlain = weight.format.terms() == 1 && weight.format.groupLog2 > 4;
   launchEarly(queue, isPlain ? projectQuantized<T, Bits, Sums, kMayBePlain> : projectQuantized<T, Bits, Sums, false>,
               units, 32 * warps, bytes, job);
   return true;
@@ -265,16 +284,15 @@ bool launchFor(CudaQueue& queue, QuantizedJob<T>& job, std::int64_t panels) {
 template <class T>
 bool projectAs(Context& context, Tensor& out, const Tensor& x, const kernels::QuantizedWeights& weights,
                const Projections& projections) {
-  const auto dataOf = [](const std::optional<Tensor>& given) { return given ? backend::data<T>(*given) : nullptr; };
   const std::int64_t stride = x.size(0) > 1 ? x.strides()[0] : 0;
   if (x.size(0) > kMaxRows || x.size(1) % 8 != 0 || stride % 8 != 0 ||
       std::max(x.size(1), std::abs(stride)) > 1 << 24 || !isAligned(backend::data(x)) ||
-      !isAligned(dataOf(projections.normWeight)) || weights[0].quantizesActivations) {
+      !isAligned(kernels::dataOrNull<T>(projections.normWeight)) || weights[0].quantizesActivations) {
     return false;
   }
   QuantizedJob<T> job{.x = backend::data<T>(x),
-                      .normWeight = dataOf(projections.normWeight),
-                      .residual = dataOf(projections.residual),
+                      .normWeight = kernels::dataOrNull<T>(projections.normWeight),
+                      .residual = kernels::dataOrNull<T>(projections.residual),
                       .xStride = static_cast<int>(stride),
                       .rows = static_cast<int>(x.size(0)),
                       .depth = static_cast<int>(x.size(1)),
@@ -285,7 +303,7 @@ bool projectAs(Context& context, Tensor& out, const Tensor& x, const kernels::Qu
   int panels = 0;
   for (std::size_t i = 0; i < projections.count; ++i) {
     if (weights[i].outputs > 1 << 28) return false;
-    job.products[i] = {kernels::QuantizedView(weights[i]), dataOf(projections.biases[i]),
+    job.products[i] = {kernels::QuantizedView(weights[i]), kernels::dataOrNull<T>(projections.biases[i]),
                        backend::data<T>(out) + projections.offsets[i], static_cast<int>(weights[i].outputs), panels};
     panels = (job.isGated ? 0 : panels) + static_cast<int>(weights[i].codes.size(0));
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tenon/kernels/matmul.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 #include "primitives/activation.cuh"
 #include "primitives/divisor.hpp"
@@ -14,8 +15,8 @@ namespace tenon::cuda {
 struct TileResults {
   TileResults(Tensor& results, std::int64_t columns, const kernels::Epilogue& epilogue)
       : out(backend::data(results)),
-        bias(epilogue.bias ? backend::data(*epilogue.bias) : nullptr),
-        residual(epilogue.residual ? backend::data(*epilogue.residual) : nullptr),
+        bias(kernels::dataOrNull(epilogue.bias)),
+        residual(kernels::dataOrNull(epilogue.residual)),
         activation(epilogue.activation),
         m(static_cast<int>(results.size() / columns)),
         n(static_cast<int>(columns)) {}

@@ -11,6 +11,7 @@
 #include <array>
 
 #include <tenon/kernels/matmul.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 #include "primitives/activation.cuh"
 #include "primitives/dependent_launch.cuh"
@@ -236,11 +237,10 @@ bool multiplyAs(Context& context, int side, Tensor& out, const Tensor& a, const 
                 const kernels::Epilogue& epilogue) {
   if (queueOf(context).local<DeviceLimits>().architecture < 80) return false;
   const auto& squares = queueOf(context).local<SquareKernels<T>>();
-  const auto address = [](const std::optional<Tensor>& x) { return x ? backend::data(*x) : nullptr; };
   squares.launch(queueOf(context), side, kernels::isRowMajor(b), out.size(0),
-                 {linesOf(a), linesOf(b), backend::data(out), address(epilogue.bias), address(epilogue.residual),
-                  epilogue.activation, static_cast<int>(out.size(1)), static_cast<int>(out.size(2)),
-                  static_cast<int>(a.size(2)), Prefetch(b)});
+                 {linesOf(a), linesOf(b), backend::data(out), kernels::dataOrNull(epilogue.bias),
+                  kernels::dataOrNull(epilogue.residual), epilogue.activation, static_cast<int>(out.size(1)),
+                  static_cast<int>(out.size(2)), static_cast<int>(a.size(2)), Prefetch(b)});
   return true;
 }
 

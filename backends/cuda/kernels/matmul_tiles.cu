@@ -222,8 +222,7 @@ bool runTiles(Context& context, TileJob job, const Tensor& x, const Tensor& weig
   job.x = backend::data<std::uint16_t>(x);
   job.prefetch = Prefetch(weights);
   job.weights = backend::data<std::uint16_t>(weights);
-  const auto& limits = queue.local<DeviceLimits>();
-  if (limits.architecture < 80 || limits.sharedBytes < 3 * stageBytes(128) || !job.results.hasPackets()) return false;
+  if (!job.results.hasPackets()) return false;
   const std::int64_t steps = (reinterpret_cast<std::int64_t>(job.x) | reinterpret_cast<std::int64_t>(job.weights)) / 2 |
                              job.channels.value | job.weightStride | job.imageStride | job.down.step | job.across.step;
   if (steps % 4 != 0) return false;
@@ -231,15 +230,16 @@ bool runTiles(Context& context, TileJob job, const Tensor& x, const Tensor& weig
   return true;
 }
 
-bool suitsTiles(const Tensor& out, const Tensor& x, const Tensor& weights) {
-  return isFloat(out.dtype()) && itemSize(out.dtype()) == 2 && out.size() <= kMaxSteps && isWithinReach(x) &&
-         isWithinReach(weights);
+bool suitsTiles(Context& context, const Tensor& out, const Tensor& x, const Tensor& weights) {
+  const auto& limits = queueOf(context).local<DeviceLimits>();
+  return limits.architecture >= 80 && limits.sharedBytes >= 3 * stageBytes(128) && isFloat(out.dtype()) &&
+         itemSize(out.dtype()) == 2 && out.size() <= kMaxSteps && isWithinReach(x) && isWithinReach(weights);
 }
 
 }  // namespace
 
 bool multiplyTiles(Context& context, Tensor& out, const Tensor& a, const Tensor& b, const kernels::Epilogue& epilogue) {
-  if (out.size(0) > 1 || a.strides()[2] != 1 || b.strides()[1] != 1 || !suitsTiles(out, a, b)) return false;
+  if (out.size(0) > 1 || a.strides()[2] != 1 || b.strides()[1] != 1 || !suitsTiles(context, out, a, b)) return false;
   const auto m = static_cast<int>(out.size(1));
   return runTiles(context,
                   {.results = TileResults(out, out.size(2), epilogue),
@@ -252,7 +252,7 @@ bool multiplyTiles(Context& context, Tensor& out, const Tensor& a, const Tensor&
 
 bool convolveTiles(Context& context, Tensor& out, const Tensor& x, const Tensor& weight,
                    const kernels::Windows& windows, const kernels::Epilogue& epilogue) {
-  if (windows.rank() > 2 || !suitsTiles(out, x, weight)) return false;
+  if (windows.rank() > 2 || !suitsTiles(context, out, x, weight)) return false;
   if (x.size(1) < 4) {
     if (out.size(1) % 8 != 0 || std::max(x.size(), weight.size()) > kMaxSteps / 4) return false;
     const auto [image, filters] = withFourChannels(context, {x, weight});

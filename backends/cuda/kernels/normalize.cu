@@ -2,6 +2,7 @@
 
 #include <tenon/kernels/elementwise/activation.hpp>
 #include <tenon/kernels/normalize.hpp>
+#include <tenon/kernels/optional_data.hpp>
 #include <tenon/kernels/reduce.hpp>
 
 #include "primitives/dependent_launch.cuh"
@@ -192,8 +193,8 @@ bool norm(Context& context, Tensor& out, const Tensor& x, const std::optional<Te
           const std::optional<Tensor>& bias, double epsilon) {
   const NormalizeJob<T> job{backend::data<T>(out),
                             backend::data<T>(x),
-                            weight ? backend::data<T>(*weight) : nullptr,
-                            bias ? backend::data<T>(*bias) : nullptr,
+                            kernels::dataOrNull<T>(weight),
+                            kernels::dataOrNull<T>(bias),
                             x.size(0),
                             x.size(1),
                             static_cast<Accumulator<T>>(epsilon)};

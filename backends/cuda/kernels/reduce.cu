@@ -2,6 +2,7 @@
 // results to fill the GPU, that run is split among blocks, and a second kernel folds their states. No step depends
 // on timing, so a result repeats to the bit.
 
+#include <tenon/kernels/optional_data.hpp>
 #include <tenon/kernels/reduce.hpp>
 
 #include "primitives/elements.cuh"
@@ -205,9 +206,8 @@ void run(Context& context, ReduceJob job, const ReduceKernels& kernels) {
 
 template <class Op, class T>
 bool reduce(Context& context, Tensor& out, const Tensor& x, const std::optional<Tensor>& center, double divisor) {
-  const ReduceJob job{
-      DynamicElements(out), DynamicElements(x), center ? backend::data(*center) : nullptr, divisor, x.shape()[0],
-      x.shape()[1],         x.shape()[2]};
+  const ReduceJob job{DynamicElements(out), DynamicElements(x), kernels::dataOrNull(center), divisor, x.shape()[0],
+                      x.shape()[1],         x.shape()[2]};
   ReduceKernels kernels = kernelsOf<Op, ElementReader<Accumulator<T>>>();
   if constexpr (std::is_same_v<Accumulator<T>, float>) {
     if (x.dtype() == kDTypeOf<T> && isAligned(job.x.data) &&

@@ -3,6 +3,8 @@
 #include <numbers>
 #include <type_traits>
 
+#include <tenon/kernels/optional_data.hpp>
+
 #include "kernels/rnn.hpp"
 
 // What the persistent recurrent kernels share. In both, a group of lanes holds one unit's recurrent weights in
@@ -19,7 +21,7 @@ struct RnnJob {
         projected(backend::data<float>(context.read(layer.project(x)))),
         recurrent(backend::data<float>(layer.recurrent)),
         resetBias(backend::data<float>(layer.resetBias)),
-        lengths(given ? backend::data<std::int64_t>(*given) : nullptr),
+        lengths(kernels::dataOrNull<std::int64_t>(given)),
         time(static_cast<int>(x.size(0))),
         batch(static_cast<int>(x.size(1))),
         units(static_cast<int>(layer.units())),

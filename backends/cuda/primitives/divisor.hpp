@@ -19,6 +19,13 @@ struct Divisor {
     return (static_cast<std::uint32_t>(std::uint64_t{n} * multiplier >> 32) + n) >> shift;
   }
 
+  /// Leaves the quotient in `n`, and gives the remainder.
+  TENON_HOST_DEVICE int peel(std::uint32_t& n) const {
+    const std::uint32_t whole = n;
+    n = divide(whole);
+    return static_cast<int>(whole - n * value);
+  }
+
   std::uint32_t value;
   std::uint32_t shift;
   std::uint32_t multiplier;

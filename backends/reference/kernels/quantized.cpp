@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <tenon/kernels/index.hpp>
+#include <tenon/kernels/optional_data.hpp>
 #include <tenon/kernels/quantized.hpp>
 
 #include "kernels/activation.hpp"
@@ -24,8 +25,7 @@ template <class T>
 bool dequantizeRows(Context& /*context*/, Tensor& out, const kernels::QuantizedPanels& matrix,
                     const std::optional<Tensor>& indices) {
   if (backend::isDryRun()) return true;
-  const std::span<const std::int64_t> named(indices ? backend::data<std::int64_t>(*indices) : nullptr,
-                                            indices ? out.size(0) : 0);
+  const std::span<const std::int64_t> named(kernels::dataOrNull<std::int64_t>(indices), indices ? out.size(0) : 0);
   for (const std::int64_t index : named) kernels::requireInRange("embedding", index, matrix.outputs);
   const kernels::QuantizedView view(matrix);
   for (std::int64_t row = 0; row < out.size(0); ++row) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <tenon/backend/tensor_impl.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 // The types of a shader's constants and arguments. shaders/compile.py declares each shader's own with these.
 namespace tenon::vulkan {
@@ -60,7 +61,7 @@ struct Address {
   Address(std::uint64_t from) : value(from) {}
   Address(const void* pointer) : value(reinterpret_cast<std::uintptr_t>(pointer)) {}
   Address(const Tensor& tensor) : Address(backend::data(tensor)) {}
-  Address(const std::optional<Tensor>& tensor) : Address(tensor ? backend::data(*tensor) : nullptr) {}
+  Address(const std::optional<Tensor>& tensor) : Address(kernels::dataOrNull(tensor)) {}
 
   std::uint64_t value = 0;
 };

@@ -9,6 +9,7 @@
 #include <tenon/backend/dispatch.hpp>
 #include <tenon/cast.hpp>
 #include <tenon/kernels/epilogue.hpp>
+#include <tenon/kernels/optional_data.hpp>
 
 // The one form of a QuantizedMatrix, which is the same on every device. A *panel* is 32 outputs and a *block* 32 of
 // their inputs. Outputs lie side by side, so a CPU's vector and a GPU's warp both read them in the order of memory.
@@ -73,7 +74,7 @@ struct QuantizedView {
   explicit QuantizedView(const QuantizedPanels& panels)
       : codes(backend::data<std::uint32_t>(panels.codes)),
         scales(backend::data(panels.scales)),
-        factors(panels.factors ? backend::data<Float16>(*panels.factors) : nullptr),
+        factors(dataOrNull<Float16>(panels.factors)),
         blocks(panels.codes.size(1)),
         groups(panels.scales.size(1)),
         format(panels.format) {}
