@@ -116,7 +116,7 @@ MODELS = {
         *exported("decoders:smollm2", ALL_EXPORTERS),
         prepared("smollm2-genai", "genai:smollm2"),
         *exported("detectors:ssdlite"),
-        *exported("detectors:maskrcnn", ("torchscript",)),
+        *exported("detectors:maskrcnn", ("torchscript",), criterion=FLOAT32_AMPLIFIED),
     ]
 }
 
