@@ -26,6 +26,7 @@ plain_part = part + {'cpp_args': sections, 'override_options': get_option('optim
 # A small op is many short calls between the files of core/ and ops/, so those are optimised as one.
 inlined = get_option('lto') and cpp.get_id() == 'gcc' and get_option('optimization') == '3' ? ['-flto=auto'] : []
 library_parts = []
+inlined_parts = [] # Those of them that are compiled with `inlined`.
 generated = [] # Headers that the linter needs.
 subdir('tools/opgen')
 subdir('registry')

@@ -54,3 +54,4 @@ library_parts += static_library(
   cpp_args: [inlined, '-DTENON_VERSION="@0@"'.format(meson.project_version())],
   kwargs: part,
 )
+inlined_parts += library_parts[-1]

@@ -50,3 +50,4 @@ library_parts += static_library(
   cpp_args: inlined,
   kwargs: part,
 )
+inlined_parts += library_parts[-1]

@@ -7,11 +7,24 @@ if not (objcopy.found() and nm.found())
 endif
 seal = find_program('seal')
 
-merge = cpp.cmd_array() + ['-r', '-nostdlib', '-Wl,--force-group-allocation', '-o', '@OUTPUT@']
-if inlined.length() > 0
-  merge += inlined + sections + ['-flinker-output=nolto-rel']
-endif
-inputs = {'tenon': [library_parts, linkage['static']]}
+partial_link = cpp.cmd_array() + ['-r', '-nostdlib', '-o', '@OUTPUT@', '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive']
+
+# LTO has a link to itself, in one partition. With several, g++ 12 crashes; and beside plain objects, it loses the inline
+# functions that they share. Its result takes the place of its parts, so initialisers keep their order.
+plain_parts = []
+foreach each : library_parts
+  if inlined.length() == 0 or each not in inlined_parts
+    plain_parts += each
+  elif each == inlined_parts[0]
+    plain_parts += custom_target(
+      output: 'tenon-inlined.o',
+      input: inlined_parts,
+      command: [partial_link, inlined, sections, '-flinker-output=nolto-rel', '-flto-partition=one'],
+    )
+  endif
+endforeach
+
+inputs = {'tenon': [plain_parts, linkage['static']]}
 if has_onnx
   inputs += {'tenon-onnx': libtenon_onnx.extract_all_objects(recursive: false)}
 endif
@@ -24,7 +37,7 @@ foreach name, objects : inputs
   merged = custom_target(
     output: name + '-merged.o',
     input: objects,
-    command: [merge, '-Wl,--whole-archive', '@INPUT@', '-Wl,--no-whole-archive'],
+    command: [partial_link, '-Wl,--force-group-allocation'],
   )
   sealed = custom_target(output: name + '.o', input: merged, command: [seal, nm, objcopy, priority.to_string(), '@INPUT@', '@OUTPUT@'])
   library = static_library(
